@@ -1,0 +1,1 @@
+"""From object names to ranked, credited web images and prototype shapes."""

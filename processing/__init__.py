@@ -1,0 +1,1 @@
+"""Algorithms, from arrays and text to arrays and values."""

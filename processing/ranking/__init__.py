@@ -1,0 +1,1 @@
+"""How well each image shows the name that it was found for."""

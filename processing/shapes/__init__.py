@@ -1,0 +1,1 @@
+"""Outlines, their descriptors, and the prototypes among them."""

@@ -1,0 +1,1 @@
+"""Words from captions, URLs and pages."""
