@@ -1,0 +1,1 @@
+"""What workers share: the engine, the store and the layout of a run."""

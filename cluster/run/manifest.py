@@ -1,0 +1,45 @@
+"""The file that marks a location as a run, and holds its format version and settings."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import orjson
+
+from cluster.errors import InputError
+from cluster.run.lease import hold_lease
+from cluster.store import Store
+
+FORMAT_VERSION = 1
+_KEY = "manifest.json"
+
+
+def read_settings(store: Store, *, may_be_new: bool = False) -> dict[str, Any]:
+    """The settings kept in a run. A new run needs an empty or absent location."""
+    try:
+        manifest = store.read_json(_KEY)
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"{store.locate(_KEY)} is damaged: {error}") from error
+    if not isinstance(manifest, dict) or "imglean_format" not in manifest:
+        if not may_be_new:
+            raise InputError(f"{store.location} is not an imglean run.")
+        if not store.is_empty():
+            raise InputError(f"{store.location} holds other files. Choose a new or empty place.")
+        return {}
+    if manifest["imglean_format"] > FORMAT_VERSION:
+        raise InputError(f"{store.location} was written by a newer imglean. Upgrade to open it.")
+    return dict(manifest["settings"])
+
+
+@contextmanager
+def writing(store: Store, settings: dict[str, Any]) -> Iterator[None]:
+    """Create the run if it is new, become its one writer, and record `settings`."""
+    manifest = orjson.dumps(
+        {"imglean_format": FORMAT_VERSION, "settings": settings}, option=orjson.OPT_INDENT_2
+    )
+    is_new = store.read_json(_KEY) is None and store.create(_KEY, manifest)
+    with hold_lease(store):
+        store.discard_unfinished()
+        if not is_new:
+            store.write(_KEY, manifest)
+        yield

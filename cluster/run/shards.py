@@ -1,0 +1,69 @@
+"""Image bytes in plain tar files, named `<id>.<extension>` inside."""
+
+import io
+import tarfile
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from cluster.errors import StoreError
+from cluster.store import Store
+from processing.images.intake import Arrival
+
+WEB_SHARDS, FILE_SHARDS = "shards/web", "shards/files"
+
+# A shard is also the unit of per-image work, so it stays small enough to share out.
+_MAX_BYTES = 32 << 20
+_MAX_IMAGES = 1000
+
+
+class Shard:
+    """A shard being filled in memory. Nothing may refer to it until it is written."""
+
+    def __init__(self, folder: str) -> None:
+        self.key = f"{folder}/{uuid.uuid4().hex}.tar"
+        self.size = 0
+        self._blocks: list[bytes] = []
+        self._places: dict[str, tuple[int, int]] = {}
+
+    @property
+    def is_full(self) -> bool:
+        return self.size >= _MAX_BYTES or len(self._places) >= _MAX_IMAGES
+
+    def add(self, image: Arrival) -> dict[str, Any]:
+        """The outcome columns of the image's row. Bytes are stored once for each id."""
+        if image.id not in self._places:
+            member = tarfile.TarInfo(f"{image.id}.{image.extension}")
+            member.size = size = len(image.data)
+            padding = bytes(-size % tarfile.BLOCKSIZE)
+            self._blocks += member.tobuf(tarfile.USTAR_FORMAT), image.data, padding
+            self._places[image.id] = self.size + tarfile.BLOCKSIZE, size
+            self.size += tarfile.BLOCKSIZE + size + len(padding)
+        offset, length = self._places[image.id]
+        return {
+            "id": image.id,
+            "format": image.extension,
+            "width": image.width,
+            "height": image.height,
+            "shard": self.key,
+            "offset": offset,
+            "length": length,
+        }
+
+    def write(self, store: Store) -> None:
+        store.write(self.key, b"".join([*self._blocks, bytes(2 * tarfile.BLOCKSIZE)]))
+
+
+def read_shard(store: Store, key: str) -> Iterator[tuple[str, bytes]]:
+    """The id and bytes of each image."""
+    try:
+        data = store.read(key)
+        with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+            members = archive.getmembers()
+    except KeyError:
+        raise StoreError(f"{store.locate(key)} is missing.") from None
+    except tarfile.TarError as error:
+        raise StoreError(f"{store.locate(key)} is damaged: {error}") from error
+    for member in members:
+        start = member.offset_data
+        yield member.name.partition(".")[0], data[start : start + member.size]

@@ -1,0 +1,60 @@
+"""The contract of a store."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+
+Bytes = bytes | bytearray | memoryview
+
+
+class Store(ABC):
+    """Whole objects under slash-separated keys. A reader never sees part of a write.
+
+    Reading an absent key raises `KeyError`; any other failure raises `StoreError`.
+    Stores are sent to workers, so they hold a location and no open connection.
+    """
+
+    location: str
+
+    @abstractmethod
+    def read(self, key: str) -> bytes: ...
+
+    @abstractmethod
+    def read_range(self, key: str, offset: int, length: int) -> bytes: ...
+
+    @abstractmethod
+    def write(self, key: str, data: Bytes) -> None:
+        """Return only once the object is safely stored."""
+
+    @abstractmethod
+    def create(self, key: str, data: Bytes) -> bool:
+        """Write only if the key is absent, and tell whether it was."""
+
+    @abstractmethod
+    def list(self, folder: str = "") -> dict[str, int]:
+        """The size of each object at any depth under `folder`, in key order."""
+
+    @abstractmethod
+    def is_empty(self) -> bool: ...
+
+    @abstractmethod
+    def delete(self, keys: Iterable[str]) -> None:
+        """Absent keys are passed over."""
+
+    @abstractmethod
+    def discard_unfinished(self) -> None:
+        """Free the space of writes that a dead writer left half done."""
+
+    def read_json(self, key: str, default: Any = None) -> Any:
+        try:
+            return orjson.loads(self.read(key))
+        except KeyError:
+            return default
+
+    def write_json(self, key: str, value: object) -> None:
+        self.write(key, orjson.dumps(value))
+
+    def locate(self, key: str) -> str:
+        return f"{self.location}/{key}"

@@ -1,0 +1,68 @@
+"""Regroup rows by a key, without any one process holding them all.
+
+Each task scatters its table into one object with a section for each bucket. A later task gathers
+one bucket from all those objects with ranged reads.
+"""
+
+import itertools
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from cluster.store.base import Store
+
+_OFFSET = np.dtype("<i8")
+
+
+def bucket_of(key: str | None, buckets: int) -> int:
+    return zlib.crc32((key or "").encode()) % buckets
+
+
+@dataclass(frozen=True)
+class Section:
+    key: str
+    offset: int
+    length: int
+
+
+def scatter(store: Store, key: str, table: pa.Table, by: str, buckets: int) -> None:
+    places = np.array([bucket_of(value, buckets) for value in table[by].to_pylist()], int)
+    order = np.argsort(places, kind="stable")
+    edges = np.searchsorted(places[order], np.arange(buckets + 1))
+    table = table.take(order)
+    sections = [_serialised(table.slice(a, b - a)) for a, b in itertools.pairwise(edges)]
+    offsets = np.cumsum([(buckets + 1) * _OFFSET.itemsize, *map(len, sections)], dtype=_OFFSET)
+    store.write(key, b"".join([offsets.tobytes(), *sections]))
+
+
+def find_sections(store: Store, keys: Iterable[str], buckets: int) -> list[list[Section]]:
+    """For each bucket, where its rows lie, in the order of `keys`."""
+    found: list[list[Section]] = [[] for _ in range(buckets)]
+    for key in keys:
+        header = store.read_range(key, 0, (buckets + 1) * _OFFSET.itemsize)
+        offsets = np.frombuffer(header, _OFFSET).tolist()
+        for sections, start, end in zip(found, offsets, offsets[1:], strict=False):
+            if end > start:
+                sections.append(Section(key, start, end - start))
+    return found
+
+
+def gather(store: Store, sections: Sequence[Section]) -> pa.Table:
+    """The rows of one bucket, which must not be empty."""
+    return pa.concat_tables(
+        pa.ipc.open_stream(store.read_range(part.key, part.offset, part.length)).read_all()
+        for part in sections
+    )
+
+
+def _serialised(table: pa.Table) -> bytes:
+    if not len(table):
+        return b""
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())
