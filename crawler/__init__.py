@@ -1,0 +1,1 @@
+"""The Scrapy project: from names or URL lists to image shards and rows."""

@@ -1,0 +1,1 @@
+"""Requests on the wire, and image bodies into shards."""

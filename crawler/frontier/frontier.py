@@ -1,0 +1,144 @@
+"""What is known and what is wanted. Nothing is fetched twice, for any name or on any rerun."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from cluster.run.rows import OUTCOME, Row
+from cluster.run.shards import WEB_SHARDS
+from crawler.frontier.journal import Journal
+from crawler.frontier.scratch import Scratch
+from crawler.frontier.windows import Windows
+from crawler.manners.budgets import group_of
+from crawler.messages import CAPPED, PASSING, Job, Outcome, Result, failure
+from crawler.providers.base import Search
+from crawler.session import Session
+from crawler.urls import web_url
+from processing.reasons import Refusal
+
+
+class Frontier:
+    def __init__(self, session: Session, workers: int) -> None:
+        self.session = session
+        self.journal = Journal(session.store)
+        self.scratch = Scratch()
+        # About a second's worth: queued searches can still be overtaken by other names' first ones.
+        searches = {
+            provider.group: int(max(2, min(64, (provider.budget.per_minute or 60) / 60)))
+            for provider in session.providers.values()
+        }
+        self.windows = Windows(self.scratch, workers, searches)
+        self.on_answer: Callable[[str, Result], None] = lambda key, result: None
+        self.on_row: Callable[[Row], None] = lambda row: None
+        self.reasons: Counter[str | None] = Counter()  # Of this run's downloads.
+        self._waiting_rows: dict[str, list[Row]] = {}  # By URL in a window.
+        self._asked: set[str] = set()
+        self._caps = session.settings.caps
+
+    def load(self) -> None:
+        """Index what earlier runs stored, less the failures that are worth another try."""
+        self.scratch.remember(
+            (key, result)
+            for key, reason, result in self.journal.stored_answers()
+            if reason not in PASSING
+        )
+        unused_shards = set(self.session.store.list(WEB_SHARDS))
+        claim_columns = ["name", "source", "order", "reason"]
+        for table in self.journal.rows.tables([*claim_columns[:3], "provider", *OUTCOME.names]):
+            unused_shards -= set(table["shard"].unique().to_pylist())
+            columns = table.to_pydict()
+            self.scratch.record_claims(zip(*(columns[name] for name in claim_columns), strict=True))
+            outcomes = zip(*(columns[name] for name in OUTCOME.names), strict=True)
+            self.scratch.remember(
+                (source, outcome)
+                for source, provider, values in zip(
+                    columns["source"], columns["provider"], outcomes, strict=True
+                )
+                if provider != "file"
+                and self._is_final(outcome := dict(zip(OUTCOME.names, values, strict=True)))
+            )
+        self.session.store.delete(unused_shards)  # Written just before a kill, and never committed.
+
+    def download(self, row: Row, priority: int) -> None:
+        """`on_row` gets the finished row, perhaps at once."""
+        if (result := self.scratch.result(row["source"])) is not None:
+            self.settle(row, result)
+            return
+        try:
+            job = Job("image", row["source"], group_of(web_url(row["source"])))
+        except Refusal as refusal:
+            self.reasons[refusal.reason] += 1
+            self.settle(row, failure(refusal) | {"stamp": self._caps})
+        else:
+            self.windows.push(job, priority, [row])
+
+    def settle(self, row: Row, result: Result) -> None:
+        row = row | result
+        self.journal.add_row(row)
+        self.on_row(row)
+
+    def search(self, search: Search, priority: int) -> tuple[str, Result | None]:
+        """The key and the answer. If there is none yet, `on_answer` gets it later."""
+        group = self.session.providers[search.provider].group
+        return self._ask(Job("search", search.key, group), search.key, priority)
+
+    def page(self, url: str, priority: int) -> tuple[str, Result | None]:
+        try:
+            return self._ask(Job("page", url, group_of(web_url(url))), page_key(url), priority)
+        except Refusal as refusal:
+            return page_key(url), failure(refusal)
+
+    def due_jobs(self) -> Iterator[Job]:
+        for job, rows in self.windows.take():
+            if job.kind != "image":
+                yield job
+            elif job.key in self._waiting_rows:
+                self._waiting_rows[job.key] += rows
+                self.windows.release(job.group)
+            elif (result := self.scratch.result(job.key)) is not None:
+                self.windows.release(job.group)
+                for row in rows:
+                    self.settle(row, result)
+            else:
+                self._waiting_rows[job.key] = rows
+                yield job
+
+    def finished(self, outcome: Outcome) -> None:
+        job, result = outcome
+        self.windows.release(job.group)
+        if job.kind == "image":
+            result["stamp"] = self._caps
+            self.reasons[result.get("reason")] += 1
+            if "shard" in result:
+                self.journal.shard_opened(result["shard"])
+            self.scratch.remember([(job.key, result)])
+            for row in self._waiting_rows.pop(job.key):
+                self.settle(row, result)
+            return
+        key = page_key(job.key) if job.kind == "page" else job.key
+        self._asked.discard(key)
+        self.scratch.remember([(key, result)])
+        if job.kind == "page" or "reason" not in result:  # A rerun repeats any failed search.
+            self.journal.add_answer(key, result)
+        self.on_answer(key, result)
+
+    def moved(self, left_group: str, job: Job) -> None:
+        self.windows.release(left_group)
+        self.windows.push(job, 0, self._waiting_rows.pop(job.key) if job.kind == "image" else [])
+
+    def _ask(self, job: Job, key: str, priority: int) -> tuple[str, Result | None]:
+        if key in self._asked:
+            return key, None
+        if (result := self.scratch.result(key)) is None:
+            self._asked.add(key)
+            self.windows.push(job, priority, [])
+        return key, result
+
+    def _is_final(self, outcome: Result) -> bool:
+        # Without a stamp it was no download, but a refusal that the plan makes anew each time.
+        if outcome["stamp"] is None or outcome["reason"] in PASSING:
+            return False
+        return outcome["reason"] not in CAPPED or outcome["stamp"] == self._caps
+
+
+def page_key(url: str) -> str:
+    return f"page {url}"

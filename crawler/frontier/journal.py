@@ -1,0 +1,88 @@
+"""What a crawl stores, in an order that makes any prefix of it a valid run.
+
+Only the driver writes here. A row is held back until its shard is written, and everything that led
+to a download is stored no later than its row. So a rerun finds exactly a past state of the crawl.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import orjson
+import pyarrow as pa
+
+from cluster.run.rows import Log, Row, row_log
+from cluster.store import Store
+from crawler.messages import Pause, Result
+
+_PAUSES = "frontier/pauses.json"
+_ANSWERS = pa.schema({"key": pa.string(), "reason": pa.string(), "result": pa.binary()})
+_FLUSH_SECONDS = 5
+_FLUSH_ROWS = 5000
+
+
+def answer_log(store: Store) -> Log:
+    """Search answers and pages. With the names, they determine what is left to fetch."""
+    return Log(store, "frontier/answers", _ANSWERS)
+
+
+def read_pauses(store: Store) -> dict[str, Pause]:
+    pauses = {group: Pause(**pause) for group, pause in store.read_json(_PAUSES, {}).items()}
+    return {
+        group: it for group, it in pauses.items() if it.until > time.time() or it.requests_by_hour
+    }
+
+
+class Journal:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.rows, self.answers = row_log(store), answer_log(store)
+        self.pauses = read_pauses(store)
+        self._rows: list[Row] = []
+        self._answers: list[Row] = []
+        self._held: dict[str, list[Row]] = {}  # By unwritten shard.
+        self._has_new_pauses = self._is_urgent = False
+        self._flushed = time.monotonic()
+
+    def stored_answers(self) -> Iterator[tuple[str, str | None, bytes]]:
+        for table in self.answers.tables():
+            yield from zip(*table.to_pydict().values(), strict=True)
+
+    def add_answer(self, key: str, result: Result) -> None:
+        row = {"key": key, "reason": result.get("reason"), "result": orjson.dumps(result)}
+        self._answers.append(row)
+
+    def add_row(self, row: Row) -> None:
+        self._held.get(row.get("shard", ""), self._rows).append(row)
+
+    def add_pauses(self, pauses: dict[str, Pause]) -> None:
+        self.pauses |= pauses
+        self._has_new_pauses |= bool(pauses)
+        # A quick rerun must not ignore a pause, or spend a quota twice.
+        self._is_urgent |= any(pause.until > time.time() + 2 for pause in pauses.values())
+
+    def shard_opened(self, shard: str) -> None:
+        self._held.setdefault(shard, [])
+
+    def shard_written(self, shard: str) -> None:
+        self._rows += self._held.pop(shard, [])
+        self._is_urgent = True
+
+    def flush_if_due(self) -> None:
+        is_due = (
+            self._is_urgent
+            or len(self._rows) + 5 * len(self._answers) >= _FLUSH_ROWS
+            or time.monotonic() - self._flushed > _FLUSH_SECONDS
+        )
+        if is_due:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._has_new_pauses:
+            self._store.write_json(_PAUSES, {key: asdict(it) for key, it in self.pauses.items()})
+        self.answers.append(self._answers)
+        self._answers = []
+        self.rows.append(self._rows)
+        self._rows = []
+        self._has_new_pauses = self._is_urgent = False
+        self._flushed = time.monotonic()

@@ -1,0 +1,1 @@
+"""From a name to the queries that find its pictures."""

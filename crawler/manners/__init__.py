@@ -1,0 +1,1 @@
+"""What the crawler may fetch, and how fast."""

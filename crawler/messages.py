@@ -1,0 +1,75 @@
+"""What the driver and its Scrapy workers tell each other. No image bytes travel here."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from processing.reasons import Reason, Refusal
+
+Kind = Literal["image", "page", "search", "rules"]
+Result = dict[str, Any]  # Holds "reason" and "detail" if the job failed.
+
+
+class Job(NamedTuple):
+    kind: Kind
+    key: str  # The URL as given, or a search's description.
+    group: str  # The budget that the next request is charged to.
+    url: str | None = None  # Where redirects have led so far.
+    redirects: int = 0
+    seconds: float = 0.0  # Spent on the wire so far.
+    attempts: int = 0
+
+
+class Outcome(NamedTuple):
+    job: Job
+    result: Result
+
+
+@dataclass
+class Pause:
+    """The part of a group's budget that outlives a crawl."""
+
+    until: float = 0.0
+    requests_by_hour: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class Orders:
+    jobs: list[Job] = field(default_factory=list)
+    # Rule files that this worker asked for because a redirect led to another worker's group.
+    answers: list[Outcome] = field(default_factory=list)
+    seal: bool = False  # Write the open shard now.
+    stop: bool = False
+
+
+@dataclass
+class Report:
+    outcomes: list[Outcome] = field(default_factory=list)
+    # Jobs that a redirect led into another group, with the group that they leave.
+    moved: list[tuple[str, Job]] = field(default_factory=list)
+    questions: list[Job] = field(default_factory=list)
+    sealed: list[str] = field(default_factory=list)
+    pauses: dict[str, Pause] = field(default_factory=dict)
+    # Groups that this run gives up on, with the time from which a rerun may try them.
+    deferred: dict[str, float] = field(default_factory=dict)
+
+
+def failure(refusal: Refusal) -> Result:
+    detail = refusal.detail[:300].encode(errors="replace").decode()  # A server may send any bytes.
+    return {"reason": refusal.reason.value, "detail": detail or None}
+
+
+# A rerun tries these again. A private address counts, since trying it sends nothing.
+PASSING = frozenset(
+    {
+        Reason.PRIVATE_ADDRESS,
+        Reason.ROBOTS_UNREACHABLE,
+        Reason.DNS,
+        Reason.CONNECTION,
+        Reason.TLS,
+        Reason.TIMEOUT,
+        Reason.SERVER_ERROR,
+        Reason.THROTTLED,
+        Reason.DEFERRED,
+    }
+)
+CAPPED = frozenset({Reason.TOO_LARGE, Reason.TOO_MANY_PIXELS, Reason.TOO_MANY_REDIRECTS})

@@ -1,0 +1,1 @@
+"""The pictures on a web page, and the words around them."""

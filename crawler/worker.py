@@ -1,0 +1,58 @@
+"""Run the frontier spider inside an engine's worker, in a thread that lasts between calls."""
+
+import asyncio
+import threading
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from crawler.messages import Orders, Report
+from crawler.session import Session
+
+if TYPE_CHECKING:
+    from crawler.spiders.frontier import FrontierSpider
+
+_running: "tuple[FrontierSpider, asyncio.AbstractEventLoop] | None" = None
+
+
+def start(session: Session) -> Report:
+    global _running
+    started: Future[tuple[FrontierSpider, asyncio.AbstractEventLoop]] = Future()
+
+    def run() -> None:
+        try:
+            # Imported here, since the driver imports this module and never runs Scrapy.
+            from scrapy.crawler import AsyncCrawlerRunner
+            from scrapy.settings import Settings
+            from scrapy.utils.misc import load_object
+
+            settings = Settings()
+            settings.setmodule("crawler.settings", "project")
+
+            async def crawl() -> None:
+                runner = AsyncCrawlerRunner(settings)
+                spider = load_object("crawler.spiders.frontier.FrontierSpider")
+                crawler = runner.create_crawler(spider)
+                crawling = runner.crawl(crawler, session=session)
+                while crawler.spider is None and not crawling.done():
+                    await asyncio.sleep(0)
+                if not crawling.done():
+                    started.set_result((crawler.spider, asyncio.get_running_loop()))  # type: ignore[arg-type]
+                await crawling
+
+            loop = settings["ASYNCIO_EVENT_LOOP"]
+            with asyncio.Runner(loop_factory=load_object(loop) if loop else None) as runner:
+                runner.run(crawl())
+        except Exception as error:
+            if started.done():
+                raise
+            started.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    _running = started.result()
+    return Report()
+
+
+def exchange(orders: Orders) -> Report:
+    assert _running
+    spider, loop = _running
+    return asyncio.run_coroutine_threadsafe(spider.exchange(orders), loop).result()
