@@ -64,6 +64,14 @@ def encode_jpeg(rgb: Pixels, quality: int) -> bytes:
     return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(rgb), quality, colorsubsampling="420"))
 
 
+def encode_png(picture: Picture) -> bytes:
+    image = Image.fromarray(picture.rgb)
+    if picture.alpha is not None:
+        image.putalpha(Image.fromarray(picture.alpha))
+    image.save(file := io.BytesIO(), "PNG", compress_level=3)
+    return file.getvalue()
+
+
 def _pixels(image: Image.Image, data: bytes, max_side: int | None) -> tuple[Pixels, Pixels | None]:
     """Grey, RGB or CMYK pixels, and alpha."""
     reduction = 1

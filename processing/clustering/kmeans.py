@@ -1,0 +1,104 @@
+"""k-means|| seeding (Bahmani et al. 2012) and Lloyd rounds, over a map across partitions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from processing.arrays import Floats, Integers
+from processing.clustering.partitions import Partition, PartitionMap, serial_map
+
+_SEEDING_TURNS = 4
+_MAX_SEEDING_TURNS = 30
+
+
+@dataclass(frozen=True)
+class Clustering:
+    centres: Floats  # Fewer than k if there are fewer distinct points.
+    counts: Integers
+    cost: float  # The sum of squared distances to these centres.
+    rounds: int
+
+
+def kmeans(
+    points: Floats | PartitionMap,
+    k: int,
+    *,
+    seed: int = 0,
+    start: Floats | None = None,
+    max_rounds: int = 100,
+    tolerance: float = 1e-4,
+) -> Clustering:
+    """Stops when a round lowers the cost by less than the share `tolerance`.
+
+    The result depends on the partitions and the seed, and not on where the partitions are.
+    """
+    if k < 1:
+        raise ValueError("k must be at least 1")
+    over = points if callable(points) else serial_map([points])
+    centres = (_seed(over, k, seed) if start is None else start).astype(np.float32)
+    previous_cost = np.inf
+    for rounds in range(max_rounds + 1):
+        totals = over(Partition.totals, centres)
+        counts = np.sum([part.counts for part in totals], axis=0)
+        cost = float(sum(part.cost for part in totals))
+        is_used = counts > 0
+        if rounds == max_rounds or previous_cost - cost <= tolerance * cost:
+            break
+        previous_cost = cost
+        moved = np.sum([part.sums for part in totals], axis=0) / np.maximum(counts, 1)[:, None]
+        if not is_used.all():
+            spares = _worst_served(over, centres, int((~is_used).sum()))
+            moved[~is_used] = np.vstack([spares, centres[~is_used][len(spares) :]])
+        centres = moved.astype(np.float32)
+    return Clustering(centres[is_used], counts[is_used], cost, rounds)
+
+
+def _seed(over: PartitionMap, k: int, seed: int) -> Floats:
+    sizes = np.array(over(Partition.size))
+    if not sizes.any():
+        raise ValueError("k-means needs at least one point")
+    random = np.random.default_rng(seed)
+    candidates = over(Partition.first_candidate, seed)[
+        random.choice(len(sizes), p=sizes / sizes.sum())
+    ]
+    for turn in range(1, _MAX_SEEDING_TURNS):
+        cost = sum(over(Partition.candidate_cost, candidates))
+        if cost == 0 or (turn > _SEEDING_TURNS and len(candidates) >= k):
+            break
+        drawn = over(Partition.draw_candidates, candidates, max(k, 16) / cost, seed, turn)
+        candidates = np.vstack([candidates, np.unique(np.vstack(drawn), axis=0)])
+    weights = np.sum(over(Partition.candidate_weights, candidates), axis=0)
+    return _greedy_plus_plus(candidates[weights > 0], weights[weights > 0], k, random)
+
+
+def _greedy_plus_plus(
+    points: Floats, weights: Integers, k: int, random: np.random.Generator
+) -> Floats:
+    """Weighted k-means++, which keeps the best of a few draws at each step."""
+    if len(points) <= k:
+        return points
+    centred = points - points.mean(axis=0, dtype=float)
+    norms = np.einsum("ij,ij->i", centred, centred)
+    gaps = np.full(len(points), np.inf)
+    chances = weights.astype(float)
+    chosen: list[int] = []
+    while len(chosen) < k and chances.sum() > 0:
+        draws = random.choice(len(points), 2 + int(np.log(k)), p=chances / chances.sum())
+        to_draws = np.maximum(norms[draws, None] + norms - 2 * centred[draws] @ centred.T, 0)
+        options = np.minimum(gaps, to_draws)
+        best = int(np.argmin(options @ weights))
+        chosen.append(draws[best])
+        gaps = options[best]
+        gaps[draws[best]] = 0
+        chances = weights * gaps
+    return points[chosen]
+
+
+def _worst_served(over: PartitionMap, centres: Floats, count: int) -> Floats:
+    found = over(Partition.farthest, centres, count)
+    points, gaps = (
+        np.vstack([part[0] for part in found]),
+        np.concatenate([part[1] for part in found]),
+    )
+    worst = np.argsort(-gaps, kind="stable")[:count]
+    return points[worst[gaps[worst] > 0]]

@@ -1,0 +1,87 @@
+"""The share of k-means that runs where the points are. Only small results leave a partition."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from processing.arrays import Floats, Integers
+from processing.clustering.nearest import nearest
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Totals:
+    sums: Floats  # k x d
+    counts: Integers
+    cost: float  # The sum of squared distances to the centres.
+
+
+class Partition:
+    """Its state only saves time: a partition made anew midway gives the same answers."""
+
+    def __init__(self, points: Floats, number: int = 0) -> None:
+        self.points = np.ascontiguousarray(points, np.float32)
+        if self.points.ndim != 2 or not np.isfinite(self.points).all():
+            raise ValueError("k-means needs a matrix of finite numbers")
+        self._number = number
+        self._seen = 0
+        self._closest = np.zeros(len(points), np.int64)
+        self._gaps = np.full(len(points), np.inf, np.float32)
+
+    def size(self) -> int:
+        return len(self.points)
+
+    def first_candidate(self, seed: int) -> Floats:
+        self._seen = 0
+        self._gaps[:] = np.inf
+        return self.points[self._random(seed, 0).permutation(len(self.points))[:1]]
+
+    def candidate_cost(self, candidates: Floats) -> float:
+        """The sum of squared distances to the candidates, which may only have been added to."""
+        if len(candidates) > self._seen and len(self.points):
+            closest, gaps = nearest(self.points, candidates[self._seen :])
+            is_closer = gaps < self._gaps
+            self._closest[is_closer] = closest[is_closer] + self._seen
+            self._gaps[is_closer] = gaps[is_closer]
+            self._seen = len(candidates)
+        return float(self._gaps.sum(dtype=float))
+
+    def draw_candidates(self, candidates: Floats, rate: float, seed: int, turn: int) -> Floats:
+        self.candidate_cost(candidates)
+        return self.points[self._random(seed, turn).random(len(self.points)) < rate * self._gaps]
+
+    def candidate_weights(self, candidates: Floats) -> Integers:
+        self.candidate_cost(candidates)
+        return np.bincount(self._closest, minlength=len(candidates))
+
+    def totals(self, centres: Floats) -> Totals:
+        labels, gaps = nearest(self.points, centres)
+        sums = np.zeros(centres.shape)
+        np.add.at(sums, labels, self.points)
+        return Totals(sums, np.bincount(labels, minlength=len(centres)), gaps.sum(dtype=float))
+
+    def farthest(self, centres: Floats, count: int) -> tuple[Floats, Floats]:
+        """The worst served points and their squared distances, to refill empty clusters."""
+        _, gaps = nearest(self.points, centres)
+        worst = np.argsort(-gaps, kind="stable")[:count]
+        return self.points[worst], gaps[worst]
+
+    def _random(self, seed: int, turn: int) -> np.random.Generator:
+        return np.random.default_rng([seed, self._number, turn])
+
+
+class PartitionMap(Protocol):
+    def __call__(self, method: Callable[..., T], *arguments: Any) -> list[T]:
+        """`method(partition, *arguments)` for each partition, in a fixed order."""
+
+
+def serial_map(parts: Sequence[Floats]) -> PartitionMap:
+    partitions = [Partition(points, number) for number, points in enumerate(parts)]
+
+    def over_partitions(method: Callable[..., T], *arguments: Any) -> list[T]:
+        return [method(partition, *arguments) for partition in partitions]
+
+    return over_partitions
