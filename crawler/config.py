@@ -65,7 +65,3 @@ class CrawlSettings(Section):
     def caps(self) -> str:
         """A download refused for passing a cap is tried again only once this changes."""
         return f"{self.max_bytes} {self.max_pixels} {self.max_redirects}"
-
-
-# These describe the person and the machine. A run that is copied elsewhere must not carry them.
-PERSONAL = {"contact", "allow_network", "providers", "download_wordnet"}

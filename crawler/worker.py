@@ -5,16 +5,29 @@ import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
+from cluster.engine import Engine
 from crawler.messages import Orders, Report
-from crawler.session import Session
 
 if TYPE_CHECKING:
+    from crawler.session import Session
     from crawler.spiders.frontier import FrontierSpider
 
 _running: "tuple[FrontierSpider, asyncio.AbstractEventLoop] | None" = None
 
 
-def start(session: Session) -> Report:
+def warm_up(engine: Engine) -> None:
+    """Have the workers import Scrapy while the driver prepares."""
+    for worker in engine.workers():
+        worker.submit(_import_spider)
+
+
+def _import_spider() -> None:
+    import scrapy.crawler  # noqa: F401
+
+    import crawler.spiders.frontier  # noqa: F401
+
+
+def start(session: "Session") -> Report:
     global _running
     started: Future[tuple[FrontierSpider, asyncio.AbstractEventLoop]] = Future()
 

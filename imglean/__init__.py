@@ -1,1 +1,29 @@
 """From object names to ranked, credited web images and prototype shapes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cluster.errors import ImgleanError, InputError
+    from cluster.progress import Progress
+    from crawler.keywords.names import Name
+    from imglean.run import Run
+    from imglean.status import Status
+
+__all__ = ["ImgleanError", "InputError", "Name", "Progress", "Run", "Status"]
+
+_HOMES = {
+    "ImgleanError": "cluster.errors",
+    "InputError": "cluster.errors",
+    "Name": "crawler.keywords.names",
+    "Progress": "cluster.progress",
+    "Run": "imglean.run",
+    "Status": "imglean.status",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, which keeps `imglean --help` quick."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'imglean' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

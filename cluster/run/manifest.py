@@ -12,6 +12,9 @@ from cluster.store import Store
 
 FORMAT_VERSION = 1
 _KEY = "manifest.json"
+# These describe the person and the machine. A run that is passed on must neither carry them, nor
+# be able to widen the network or redirect the keys of whoever opens it.
+_PERSONAL = {"contact", "allow_network", "providers", "download_wordnet"}
 
 
 def read_settings(store: Store, *, may_be_new: bool = False) -> dict[str, Any]:
@@ -28,12 +31,15 @@ def read_settings(store: Store, *, may_be_new: bool = False) -> dict[str, Any]:
         return {}
     if manifest["imglean_format"] > FORMAT_VERSION:
         raise InputError(f"{store.location} was written by a newer imglean. Upgrade to open it.")
-    return dict(manifest["settings"])
+    settings = dict(manifest["settings"])
+    settings["crawl"] = _impersonal(settings.get("crawl", {}))
+    return settings
 
 
 @contextmanager
 def writing(store: Store, settings: dict[str, Any]) -> Iterator[None]:
     """Create the run if it is new, become its one writer, and record `settings`."""
+    settings = settings | {"crawl": _impersonal(settings.get("crawl", {}))}
     manifest = orjson.dumps(
         {"imglean_format": FORMAT_VERSION, "settings": settings}, option=orjson.OPT_INDENT_2
     )
@@ -43,3 +49,7 @@ def writing(store: Store, settings: dict[str, Any]) -> Iterator[None]:
         if not is_new:
             store.write(_KEY, manifest)
         yield
+
+
+def _impersonal(crawl: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in crawl.items() if key not in _PERSONAL}

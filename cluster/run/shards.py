@@ -4,7 +4,7 @@ import io
 import tarfile
 import uuid
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from cluster.errors import StoreError
 from cluster.store import Store
@@ -54,8 +54,13 @@ class Shard:
         store.write(self.key, b"".join([*self._blocks, bytes(2 * tarfile.BLOCKSIZE)]))
 
 
-def read_shard(store: Store, key: str) -> Iterator[tuple[str, bytes]]:
-    """The id and bytes of each image."""
+class StoredImage(NamedTuple):
+    id: str
+    offset: int
+    data: bytes
+
+
+def read_shard(store: Store, key: str) -> Iterator[StoredImage]:
     try:
         data = store.read(key)
         with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
@@ -66,4 +71,4 @@ def read_shard(store: Store, key: str) -> Iterator[tuple[str, bytes]]:
         raise StoreError(f"{store.locate(key)} is damaged: {error}") from error
     for member in members:
         start = member.offset_data
-        yield member.name.partition(".")[0], data[start : start + member.size]
+        yield StoredImage(member.name.partition(".")[0], start, data[start : start + member.size])

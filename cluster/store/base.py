@@ -56,5 +56,11 @@ class Store(ABC):
     def write_json(self, key: str, value: object) -> None:
         self.write(key, orjson.dumps(value))
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Store) and other.location == self.location
+
+    def __hash__(self) -> int:
+        return hash(self.location)
+
     def locate(self, key: str) -> str:
         return f"{self.location}/{key}"

@@ -51,11 +51,12 @@ class Outbox:
     def answer(self, outcome: Outcome) -> None:
         self._questions.pop(outcome.job).set_result(outcome.result)
 
-    async def collect(self) -> Report:
+    async def collect(self, *, at_once: bool = False) -> Report:
         """Wait a moment for news, so that an exchange carries a batch of it."""
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._has_news.wait(), _QUIET_SECONDS)
-            await asyncio.sleep(_GATHER_SECONDS)
+        if not at_once:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._has_news.wait(), _QUIET_SECONDS)
+                await asyncio.sleep(_GATHER_SECONDS)
         if self._error:
             raise self._error
         report, self._report = self._report, Report()

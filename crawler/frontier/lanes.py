@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from cluster.run.rows import CANDIDATE, Row
 from crawler.frontier.frontier import Frontier
 from crawler.messages import Result
+from crawler.pages.pictures import MAX_PICTURES
 from crawler.pages.variants import identity
 from crawler.providers.base import Hit, Provider
 from crawler.urls import path_features
@@ -42,7 +43,7 @@ class Lane(ABC):
     def __init__(self, frontier: Frontier) -> None:
         self._frontier = frontier
         self._settings = frontier.session.settings
-        self.has_pages = True
+        self.last_index = MAX_PICTURES - 1
 
     @abstractmethod
     def position(self, rank: int, index: int) -> int:
@@ -60,9 +61,9 @@ class SearchLane(Lane):
     def __init__(self, frontier: Frontier, provider: Provider, query: str) -> None:
         super().__init__(frontier)
         self._provider, self._query = provider, query
-        self.has_pages = provider.finds == "pages" or (
-            provider.has_own_pages and "neighbour" in self._settings.modes
-        )
+        has_neighbours = provider.has_own_pages and "neighbour" in self._settings.modes
+        per_page = self._settings.images_per_page
+        self.last_index = per_page - 1 if provider.finds == "pages" else per_page * has_neighbours
         # Hits stay on disk. These are the answers' keys, and the number of hits before each.
         self._keys: list[str] = []
         self._starts = [0]
@@ -152,7 +153,7 @@ class SeedLane(Lane):
         self._expanded = 0
 
     def position(self, rank: int, index: int) -> int:
-        return 512 * (rank - 1) + index + 1
+        return MAX_PICTURES * (rank - 1) + index + 1
 
     def fill(self, rank: int, index: int, priority: int) -> Filling:
         if rank > self._settings.seed_pages:

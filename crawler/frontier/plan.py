@@ -58,7 +58,7 @@ class Plan:
             filling = self._fill(slot)
             if index == 0 and filling.has_next_rank and rank < _MAX_RANK:
                 heapq.heappush(self._next, self._slot(lane, rank + 1, 0))
-            if filling.has_next_index and self._lanes[lane].has_pages and index < 511:
+            if filling.has_next_index and index < self._lanes[lane].last_index:
                 heapq.heappush(self._next, self._slot(lane, rank, index + 1))
         self._is_advancing = False
 

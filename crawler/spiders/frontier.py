@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Coroutine
 from typing import Any, TypeVar
 
 from scrapy import Request, Spider, signals
-from scrapy.exceptions import CloseSpider
+from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.http import Response, TextResponse
 from twisted.python.failure import Failure
 
@@ -37,7 +37,8 @@ class FrontierSpider(Spider):
         super().__init__(*args, **kwargs)
         self.outbox = Outbox()
         self.is_open = asyncio.Event()
-        self._is_stopped = asyncio.Event()
+        self._is_stopping = False
+        self._has_stopped = asyncio.Event()
         self._images: dict[str, deque[Job]] = {}
         self._lanes: Counter[str] = Counter()
         self._provider_failures: Counter[str] = Counter()
@@ -59,7 +60,7 @@ class FrontierSpider(Spider):
         )
         self.crawler.signals.connect(self._on_bug, signals.spider_error)
         self.is_open.set()
-        await self._is_stopped.wait()  # Scrapy keeps the spider open while this runs.
+        await self._has_stopped.wait()  # Scrapy keeps the spider open while this runs.
         return
         yield
 
@@ -73,25 +74,28 @@ class FrontierSpider(Spider):
             self._sink.seal()
         if not orders.stop:
             return await self.outbox.collect()
-        self._is_stopped.set()
+        self._is_stopping = True
         for task in self._tasks:
             task.cancel()
-        await self._sink.flush()
-        await self._fetcher.close()
-        self._sink.close()
-        return await self.outbox.collect()
+        try:
+            await self._sink.flush()
+            await self._fetcher.close()
+            self._sink.close()
+            return await self.outbox.collect(at_once=True)
+        finally:
+            self._has_stopped.set()
 
     async def download(self, job: Job) -> Reply:
         if job.kind == "page":
-            return await self._spawn(self._fetcher.fetch(job))
+            return await self._until_stopped(self._fetcher.fetch(job))
         search = Search.from_key(job.key)
         if self._provider_failures[search.provider] >= _PROVIDER_FAILURES:
             raise Refusal(Reason.DEFERRED, "not asked again after repeated failures")
         call = self._providers[search.provider].call(search)
-        return await self._spawn(self._fetcher.call_api(job, call))
+        return await self._until_stopped(self._fetcher.call_api(job, call))
 
     async def drain(self, group: str) -> None:
-        await self._spawn(self._drain(group))
+        await self._until_stopped(self._drain(group))
 
     async def parse_page(self, response: Response, job: Job) -> AsyncIterator[Found]:
         assert isinstance(response, TextResponse)
@@ -123,7 +127,7 @@ class FrontierSpider(Spider):
             del self._lanes[group], self._images[group]
 
     def _enqueue(self, job: Job) -> None:
-        if self._is_stopped.is_set():
+        if self._is_stopping:
             return
         if job.kind == "rules":
             self._spawn(self._answer(job))
@@ -173,13 +177,19 @@ class FrontierSpider(Spider):
             self._on_bug(problem)
 
     def _on_bug(self, failure: Failure) -> None:
-        if not self._is_stopped.is_set() and failure.value:
+        if not self._is_stopping and failure.value:
             self.outbox.crashed(failure.value)
+
+    async def _until_stopped(self, work: Coroutine[Any, Any, T]) -> T:
+        try:
+            return await self._spawn(work)
+        except asyncio.CancelledError:
+            raise IgnoreRequest from None
 
     def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Run work in a task that a stop can cancel."""
         task = asyncio.create_task(work)
-        if self._is_stopped.is_set():
+        if self._is_stopping:
             task.cancel()
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

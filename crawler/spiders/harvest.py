@@ -13,7 +13,7 @@ from cluster.errors import ImgleanError, InputError
 from cluster.progress import Progress
 from cluster.run.manifest import read_settings, writing
 from cluster.store import open_store
-from crawler.config import PERSONAL, CrawlSettings
+from crawler.config import CrawlSettings
 from crawler.frontier.driver import crawl_with
 from crawler.frontier.fleet import Link
 from crawler.harvest import Harvest, open_session
@@ -62,7 +62,7 @@ class HarvestSpider(FrontierSpider, Progress):
                 settings = CrawlSettings.model_validate(given)
                 session = open_session(store, settings, searches=not self._seed_urls)
                 work = Harvest(self._names, self._seed_urls, settings, self)
-                with writing(store, kept | {"crawl": settings.model_dump(exclude=PERSONAL)}):
+                with writing(store, kept | {"crawl": settings.model_dump(mode="json")}):
                     for remark in crawl_with(connect, session, work, self).remarks():
                         self.note(remark)
                 finished.set_result(None)

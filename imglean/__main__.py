@@ -1,0 +1,3 @@
+from imglean.cli import main
+
+main()

@@ -1,0 +1,73 @@
+"""Copy local images into a run."""
+
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cluster.progress import Progress
+from cluster.run.rows import CANDIDATE, Log, Row, current_rows, row_log
+from cluster.run.shards import FILE_SHARDS, Shard
+from cluster.store import Store
+from crawler.messages import failure
+from processing.images.intake import admit
+from processing.reasons import Reason, Refusal
+
+_SHARD_FILES = 250  # Small enough that even a small folder gives every worker a share.
+_MAX_FILE_BYTES = 500_000_000
+
+
+def add_files(
+    store: Store, files: Sequence[tuple[Path, Row]], max_pixels: int, progress: Progress
+) -> None:
+    """Files whose size, date and description are unchanged since an earlier `add` are skipped.
+
+    This runs in the driver: the files are on its machine, and copying them is bound by the disk.
+    """
+    log = row_log(store)
+    earlier = _earlier_rows(log)
+    shard, rows = Shard(FILE_SHARDS), []
+    for done, (path, candidate) in enumerate(files, 1):
+        known = earlier.get((candidate.get("name"), candidate["source"]))
+        stamp = _stamp(path, max_pixels)
+        if known and known["stamp"] == stamp:
+            if any(known[column] != candidate.get(column) for column in CANDIDATE.names):
+                rows.append(known | dict.fromkeys(CANDIDATE.names) | candidate)
+        else:
+            rows.append(candidate | _stored(path, shard, max_pixels) | {"stamp": stamp})
+        if shard.is_full or len(rows) >= _SHARD_FILES or done == len(files):
+            if shard.size:
+                shard.write(store)
+            log.append(rows)
+            shard, rows = Shard(FILE_SHARDS), []
+        progress.update("adding", done, len(files))
+
+
+def _earlier_rows(log: Log) -> dict[tuple[str | None, str], Row]:
+    tables = [table.filter(pc.equal(table["provider"], "file")) for table in log.tables()]
+    rows = current_rows(pa.concat_tables(tables)).to_pylist() if tables else []
+    return {(row["name"], row["source"]): row for row in rows}
+
+
+def _stamp(path: Path, max_pixels: int) -> str | None:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_mode} {max_pixels}"
+
+
+def _stored(path: Path, shard: Shard, max_pixels: int) -> Row:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise Refusal(Reason.UNREADABLE, "not a regular file")
+        if status.st_size > _MAX_FILE_BYTES:
+            raise Refusal(Reason.TOO_LARGE, f"over {_MAX_FILE_BYTES:,} bytes")
+        return shard.add(admit(path.read_bytes(), max_pixels))
+    except (OSError, ValueError) as error:
+        return failure(Refusal(Reason.UNREADABLE, getattr(error, "strerror", None) or str(error)))
+    except Refusal as refusal:
+        return failure(refusal)

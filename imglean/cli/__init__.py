@@ -1,0 +1,19 @@
+"""The command line. Exit 0: done; 1: failed, or nothing was obtained; 2: wrong call or input."""
+
+import signal
+import sys
+
+from cluster.errors import ImgleanError, InputError
+from imglean.cli.commands import app
+
+
+def main() -> None:
+    # A scheduler's polite kill saves the finished downloads, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="imglean")
+    except ImgleanError as error:
+        from imglean.cli.terminal import printable
+
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,197 @@
+"""The commands. Each imports the product only when it runs, which keeps `--help` quick."""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from cluster.errors import ImgleanError, InputError
+from imglean.cli.options import (
+    Common,
+    Downloading,
+    Json,
+    Output,
+    Refit,
+    RunArgument,
+    Searching,
+    Stage,
+    Until,
+    with_option_groups,
+)
+from imglean.cli.terminal import TerminalProgress, print_json_lines, print_queries, print_status
+
+if TYPE_CHECKING:
+    from imglean.status import Status
+
+app = typer.Typer(
+    help="From object names to ranked, credited web images and prototype shapes.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.command()
+@with_option_groups
+def harvest(
+    searching: Searching,
+    downloading: Downloading,
+    common: Common,
+    until: Until = Stage.SHAPES,
+    refit: Refit = False,
+) -> None:
+    """Search, download, clean, rank, outline, cluster and report."""
+    _search(searching, downloading, common, until, refit)
+
+
+@app.command()
+@with_option_groups
+def crawl(searching: Searching, downloading: Downloading, common: Common) -> None:
+    """Search and download only."""
+    _search(searching, downloading, common, None, False)
+
+
+@app.command()
+@with_option_groups
+def fetch(
+    urls: Annotated[Path, Argument(metavar="LIST", help="txt, csv, tsv, json, jsonl or parquet.")],
+    output: Output,
+    downloading: Downloading,
+    common: Common,
+    url_column: Annotated[str | None, Option(help="The column of URLs, if not `url`.")] = None,
+    caption_column: Annotated[str | None, Option(help="The column of captions.")] = None,
+) -> None:
+    """Download a list of URLs."""
+    with TerminalProgress() as progress:
+        run = common.open(output, progress, downloading.settings())
+        result = run.fetch(urls, url_column=url_column, caption_column=caption_column)
+    _conclude(result, common)
+
+
+@app.command()
+@with_option_groups
+def add(
+    path: Annotated[Path, Argument(help="A folder (subfolder = name), or a table with `path`.")],
+    output: Output,
+    common: Common,
+    curated: Annotated[
+        bool, Option("--curated", help="Drop only broken files and exact copies.")
+    ] = False,
+) -> None:
+    """Take in local images."""
+    with TerminalProgress() as progress:
+        result = common.open(output, progress).add(path, curated=curated)
+    _conclude(result, common)
+
+
+@app.command()
+@with_option_groups
+def process(
+    run: RunArgument, common: Common, until: Until = Stage.SHAPES, refit: Refit = False
+) -> None:
+    """Clean, rank, outline and cluster a run, and write its report."""
+    with TerminalProgress() as progress:
+        result = common.open(run, progress).process(until=until, refit=refit)
+    _conclude(result, common)
+
+
+@app.command()
+def status(run: RunArgument, json: Json = False) -> None:
+    """Count images by name and reason, and say what is left to do."""
+    from imglean.run import Run
+
+    print_status(Run(run).status(), json)
+
+
+@app.command()
+def table(
+    run: RunArgument,
+    name: Annotated[str, Argument(metavar="images|prototypes|pages")],
+    json: Annotated[bool, Option("--json", hidden=True)] = True,
+) -> None:
+    """Print a table as JSON Lines."""
+    from imglean.run import Run
+
+    print_json_lines(Run(run).rows(name))
+
+
+@app.command()
+def export(
+    run: RunArgument,
+    destination: Annotated[str, Argument(metavar="DEST", help="A new or empty folder.")],
+    format: Annotated[str, Option(help="imagefolder.")] = "imagefolder",
+    json: Json = False,
+) -> None:
+    """Write the kept images out, with their credits."""
+    from imglean.run import Run
+
+    with TerminalProgress() as progress:
+        count = Run(run, progress=progress).export(destination, format)
+    if json:
+        print_json_lines([{"destination": destination, "images": count}])
+    else:
+        typer.echo(f"Exported {count:,} images to {destination}")
+
+
+@app.command()
+@with_option_groups
+def demo(
+    output: Output,
+    common: Common,
+    images: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Serve these photos (subfolder = name).")
+    ] = None,
+    limit: Annotated[int | None, Option(help="Images to download for each name.")] = None,
+    until: Until = Stage.SHAPES,
+) -> None:
+    """Run `harvest` against a generated web on loopback."""
+    from imglean.demo.hosting import hosted_demo
+
+    with TerminalProgress() as progress, hosted_demo(output, images) as web:
+        run = common.open(output, progress, {"crawl.limit": limit}, defaults=web.settings)
+        result = run.harvest(web.names, until=until)
+    _conclude(result, common)
+
+
+def _search(
+    searching: Searching, downloading: Downloading, common: Common, until: str | None, refit: bool
+) -> None:
+    from crawler.keywords.names import Name
+    from crawler.manners.identity import ContactNeeded
+    from imglean.inputs.names import read_names
+
+    names: list[str | Name] = [*(searching.names or ())]
+    names += read_names(searching.names_file) if searching.names_file else ()
+    flags = searching.settings() | downloading.settings()
+    if searching.dry_run:
+        with TerminalProgress() as progress, TemporaryDirectory() as nowhere:
+            queries = common.open(searching.output or nowhere, progress, flags).queries(names)
+        print_queries(queries, common.json)
+        return
+    if not searching.output:
+        raise InputError("Give the run's folder with -o RUN.")
+    try:
+        with TerminalProgress() as progress:
+            run = common.open(searching.output, progress, flags)
+            result = run.harvest(
+                names, seed_urls=searching.seed_url or (), until=until, refit=refit
+            )
+    except ContactNeeded:
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            raise
+        question = "Wikimedia asks how to reach you. Your email address or URL"
+        downloading.contact = typer.prompt(question, err=True)
+        _search(searching, downloading, common, until, refit)
+    else:
+        _conclude(result, common)
+
+
+def _conclude(result: "Status", common: Common) -> None:
+    print_status(result, common.json)
+    if not result.obtained:
+        raise ImgleanError("No image was obtained.")

@@ -1,0 +1,143 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from functools import wraps
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from cluster.progress import Progress
+    from imglean.run import Run
+
+
+class Stage(StrEnum):
+    FILTER = "filter"
+    RANK = "rank"
+    SHAPES = "shapes"
+
+
+RunArgument = Annotated[str, Argument(metavar="RUN", help="The run: a folder.")]
+Output = Annotated[str, Option("--output", "-o", metavar="RUN", help="The run: a folder.")]
+Until = Annotated[Stage, Option(help="Stop after this stage.")]
+Refit = Annotated[bool, Option("--refit", help="Learn the run's shared models anew.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+@dataclass
+class Common:
+    config: Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML.")] = None
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")
+    ] = None
+    workers: Annotated[int | None, Option(min=1, help="Processes. Default: one a core.")] = None
+    seed: Annotated[int | None, Option(help="For the random choices.")] = None
+    json: Json = False
+
+    def open(
+        self,
+        location: str,
+        progress: "Progress",
+        *flags: dict[str, Any],
+        defaults: dict[str, Any] | None = None,
+    ) -> "Run":
+        """Flags outrank `--set`, which outranks `--config`."""
+        from imglean.run import Run
+        from imglean.settings import merged, read_assignments, read_config
+
+        settings = merged(
+            defaults or {},
+            read_config(self.config) if self.config else {},
+            read_assignments(self.assignments or ()),
+            *(
+                {key: it for key, it in given.items() if it is not None}
+                for given in (*flags, {"seed": self.seed})
+            ),
+        )
+        return Run(location, settings, workers=self.workers, progress=progress)
+
+
+@dataclass
+class Downloading:
+    contact: Annotated[
+        str | None, Option(help="Your email address or URL, sent in the User-Agent.")
+    ] = None
+    resize: Annotated[
+        int | None, Option(metavar="N", help="Store JPEGs with the longest side at most N.")
+    ] = None
+    allow_network: Annotated[
+        list[str] | None, Option(metavar="CIDR", help="A private range that may be crawled.")
+    ] = None
+
+    def settings(self) -> dict[str, Any]:
+        return {f"crawl.{field.name}": getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass
+class Searching:
+    names: Annotated[list[str] | None, Argument(metavar="NAME...", show_default=False)] = None
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="RUN", help="The run: a folder.")
+    ] = None
+    names_file: Annotated[
+        Path | None,
+        Option("--names", metavar="FILE", help="A list, or a table of name, sense and keywords."),
+    ] = None
+    limit: Annotated[int | None, Option(help="Images to download for each name. Default: 300.")] = (
+        None
+    )
+    source: Annotated[
+        list[str] | None,
+        Option(
+            help="commons, openverse, wikipedia (the default three), searxng, searxng-web, "
+            "serper, flickr or inaturalist. Repeatable."
+        ),
+    ] = None
+    licence: Annotated[
+        str | None,
+        Option(
+            "--licence",
+            "--license",
+            help="any, open, commercial, modify, commercial-modify or public-domain.",
+        ),
+    ] = None
+    seed_url: Annotated[
+        list[str] | None, Option(metavar="URL", help="Crawl from this page, without searching.")
+    ] = None
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show senses and queries, and download no image.")
+    ] = False
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "crawl.limit": self.limit,
+            "crawl.sources": self.source,
+            "crawl.licence": self.licence,
+        }
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take the dataclasses above, whose fields Typer then sees as parameters."""
+    groups = {}
+    parameters: list[Parameter] = []
+    for name, parameter in signature(command).parameters.items():
+        if parameter.annotation in (Common, Downloading, Searching):
+            groups[name] = parameter.annotation
+            parameters += signature(parameter.annotation).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    @wraps(command)
+    def flattened(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    parameters = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in parameters]
+    flattened.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return flattened

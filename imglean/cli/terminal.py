@@ -1,0 +1,120 @@
+"""Progress on standard error, and results on standard output."""
+
+import re
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from typing import TYPE_CHECKING, Self
+
+import orjson
+import typer
+
+from cluster.progress import Progress
+
+if TYPE_CHECKING:
+    from crawler.keywords.names import Queries
+    from imglean.status import Status
+
+_BAR = 24
+_LOG_SECONDS = 10  # Between lines, where standard error is no terminal.
+
+
+def printable(text: str) -> str:
+    """Text from the web must not steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
+
+
+class TerminalProgress(Progress):
+    """One line for each stage, redrawn in place on a terminal."""
+
+    def __init__(self) -> None:
+        self._is_live = sys.stderr.isatty()
+        self._stage = ""
+        self._started = self._drawn = 0.0
+        self._first = 0
+        self._counts = 0, 0
+        self._seconds = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._end_stage()
+        if kind is KeyboardInterrupt:
+            self.note("Stopped. Run the same command to resume.")
+
+    def update(self, stage: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if stage != self._stage:
+            self._end_stage()
+            self._stage, self._started, self._drawn, self._first = stage, now, now, done
+        self._counts, self._seconds = (done, total), now - self._started
+        if now - self._drawn > (0.1 if self._is_live else _LOG_SECONDS):
+            self._drawn = now
+            self._draw("\r" if self._is_live else "\n")
+
+    def note(self, message: str) -> None:
+        print(("\x1b[K" if self._is_live else "") + printable(message), file=sys.stderr)
+
+    def _end_stage(self) -> None:
+        if self._stage:
+            self._draw("\n")
+        self._stage = ""
+
+    def _draw(self, end: str) -> None:
+        done, total = self._counts
+        rate = (done - self._first) / max(self._seconds, 0.01)
+        if done >= total:
+            clock = f"in {timedelta(seconds=round(self._seconds))}"
+        else:
+            clock = f"{timedelta(seconds=round((total - done) / rate))} left" if rate > 0 else ""
+        filled = _BAR * min(done, total) // total if total else _BAR
+        bar = f"{'#' * filled}{'.' * (_BAR - filled)} " if self._is_live else ""
+        line = f"{self._stage:18}{bar}{done:,}/{total:,}  {rate:,.1f}/s  {clock}"
+        print(line + ("\x1b[K" if self._is_live else ""), end=end, file=sys.stderr, flush=True)
+
+
+def print_json_lines(values: Iterable[object]) -> None:
+    for value in values:
+        sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE))
+    sys.stdout.buffer.flush()
+
+
+def print_status(status: "Status", as_json: bool) -> None:
+    if as_json:
+        print_json_lines([status])
+        return
+    lines = [["name", "found", "kept", "prototypes", "not kept"]]
+    for it in status.names:
+        notes = [
+            f"{word}: {_counts(counts)}"
+            for word, counts in (("dropped", it.dropped), ("failed", it.failed))
+            if counts
+        ]
+        notes += [f"{it.shortfall:,} short of the limit"] if it.shortfall else []
+        prototypes = "-" if it.prototypes is None else str(it.prototypes)
+        lines.append(
+            [it.name or "(no name)", f"{it.found:,}", f"{it.kept:,}", prototypes, "; ".join(notes)]
+        )
+    widths = [max(len(line[column]) for line in lines) for column in range(4)]
+    for name, *numbers, rest in lines:
+        cells = [number.rjust(width) for number, width in zip(numbers, widths[1:], strict=True)]
+        typer.echo(printable("  ".join([name.ljust(min(widths[0], 40)), *cells, rest]).rstrip()))
+    for remark in status.remarks:
+        typer.echo(printable(remark))
+    if status.report:
+        typer.echo(f"Report: {status.report}")
+
+
+def print_queries(names: Iterable["Queries"], as_json: bool) -> None:
+    if as_json:
+        print_json_lines(names)
+        return
+    for it in names:
+        sense = f"{it.sense}: {it.definition}" if it.sense else "no WordNet sense"
+        typer.echo(printable(f"{it.name} ({sense})\n  {', '.join(it.queries)}"))
+
+
+def _counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())

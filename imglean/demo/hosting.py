@@ -1,0 +1,76 @@
+"""Run the generated web in a process of its own."""
+
+import os
+import subprocess
+import sys
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from cluster.engine.base import WORKER_ENVIRONMENT
+from cluster.errors import ImgleanError, InputError
+from imglean.inputs.folders import local_images
+
+_NAMES = ("chair", "hammer", "cup", "key")
+
+
+@dataclass(frozen=True)
+class Web:
+    names: list[str]
+    settings: dict[str, Any]  # These point the default sources at it.
+
+
+@contextmanager
+def hosted_web(
+    files: Mapping[str, Sequence[Path]], *, size: int = 120, port: int = 0
+) -> Iterator[Web]:
+    """Each name serves its files, or `size` generated photos if it has none."""
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "imglean.demo.server"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | WORKER_ENVIRONMENT,
+        start_new_session=True,  # Ctrl-C is for the crawl, which then closes the server's input.
+    ) as server:
+        assert server.stdin and server.stdout
+        orders = {"files": files, "size": size, "port": port}
+        server.stdin.write(orjson.dumps(orders, default=str, option=orjson.OPT_APPEND_NEWLINE))
+        server.stdin.flush()
+        if not (line := server.stdout.readline()):
+            raise ImgleanError("The demo web did not start.")
+        rates = {"per_minute": 600_000, "per_day": 10_000_000}
+        crawl = {
+            "limit": max(len(found) + 3 if found else size for found in files.values()),
+            "contact": "demo@example.org",
+            "allow_network": ["127.0.0.0/24"],
+            "download_wordnet": False,
+            "images_per_page": 100,
+            "providers": {name: {"url": url, **rates} for name, url in orjson.loads(line).items()},
+        }
+        try:
+            yield Web(list(files), {"crawl": crawl})
+        finally:
+            server.kill()
+
+
+@contextmanager
+def hosted_demo(run: str, images: Path | None) -> Iterator[Web]:
+    files: dict[str, list[Path]] = defaultdict(
+        list, {} if images else {name: [] for name in _NAMES}
+    )
+    for file, row in local_images(images) if images else ():
+        if row.get("name"):
+            files[row["name"]].append(file)
+    if not files:
+        raise InputError(f"{images} has no subfolders with images. Each subfolder is a name.")
+    # The same run gets the same port if it is free, so that a rerun meets the same URLs.
+    with hosted_web(
+        files, port=20_000 + zlib.crc32(str(Path(run).resolve()).encode()) % 10_000
+    ) as web:
+        yield web

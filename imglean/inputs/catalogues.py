@@ -1,0 +1,110 @@
+"""Tables of images, by `url` or by `path`, as rows of a run."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from cluster.errors import InputError
+from cluster.run.rows import Row
+from imglean.inputs.tables import column_key, read_records
+
+URL_COLUMNS = ("url", "urls", "image_url", "image_link", "img_url", "photo_url", "downloadurl")
+PATH_COLUMNS = ("path", "file", "filename", "file_name", "file_path")
+# The first heading present fills a column. `text` is the caption of img2dataset's usual lists.
+_HEADINGS = {
+    "caption": ("caption", "text"),
+    "licence": ("licence", "license"),
+    "lat": ("lat", "latitude"),
+    "lon": ("lon", "longitude", "lng"),
+    **{name: (name,) for name in ("name", "title", "creator", "author", "page_url", "tags")},
+}
+_LIST_SUFFIXES = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet"}
+
+
+def read_url_list(path: Path, columns: Mapping[str, str]) -> Iterator[Row]:
+    """A file, or a folder of files. `columns` may name the `source` and `caption` columns."""
+    files = [path]
+    if path.is_dir():
+        files = [
+            file
+            for file in sorted(path.iterdir())
+            if Path(file.name.lower().removesuffix(".gz")).suffix in _LIST_SUFFIXES
+        ]
+    has_url = False
+    for file in files:
+        skipped: list[Row] = []
+        for row in read_catalogue(file, URL_COLUMNS, columns):
+            is_url = "://" in row["source"][:12]
+            if has_url or is_url:
+                has_url = True
+                yield from skipped
+                skipped = []
+                yield row
+            elif len(skipped) > 1000:
+                break
+            elif len(row) > 1 or "/" in row["source"]:  # Bare words above a plain list are a title.
+                skipped.append(row)
+    if not has_url:
+        raise InputError(
+            f"{path} holds no URLs. Give one on each line, or a table with a column `url`; "
+            "--url-column names another."
+        )
+
+
+def read_catalogue(path: Path, main: tuple[str, ...], columns: Mapping[str, str]) -> Iterator[Row]:
+    headings = {"source": (*main, ""), **_HEADINGS}
+    headings |= {column: (column_key(heading),) for column, heading in columns.items()}
+
+    @cache
+    def layout(written: tuple[str, ...]) -> dict[str, str]:
+        """The column for each heading that has one."""
+        present = {column_key(heading): heading for heading in written}
+        found = {}
+        for column, keys in headings.items():
+            if (key := next((key for key in keys if key in present), None)) is not None:
+                found[present[key]] = column
+        return found
+
+    for place, record in read_records(path, set(headings["source"]) - {""}):
+        known = layout(tuple(record))
+        if "source" not in known.values():
+            wanted, have = headings["source"][0], ", ".join(record)
+            raise InputError(f"{place}: no column `{wanted}` among {have}.")
+        row: Row = {"source": ""}
+        extra = {}
+        for heading, value in record.items():
+            column = known.get(heading)
+            if value is None or value == "" or value != value:  # NaN is pandas' empty cell.
+                continue
+            if column is None:
+                extra[heading] = value
+            elif column in ("lat", "lon"):
+                row[column] = _degrees(value, column, place)
+            else:
+                row[column] = str(value).strip()
+        if "" in known and ("\t" in row["source"] or _has_later_url(row["source"])):
+            raise InputError(
+                f"{place}: this looks like a table, but no column is headed `{main[0]}`."
+            )
+        if extra:
+            row["extra"] = orjson.dumps(extra, default=str).decode()
+        yield row
+
+
+def _has_later_url(line: str) -> bool:
+    return not line.lower().startswith("http") and (",http" in line or ";http" in line)
+
+
+def _degrees(value: Any, column: str, place: str) -> float:
+    try:
+        degrees = float(str(value).replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("°"))
+    except ValueError:
+        degrees = math.nan
+    limit = 90 if column == "lat" else 180
+    if not abs(degrees) <= limit:
+        raise InputError(f"{place}: {column} is {value!r}, not degrees from -{limit} to {limit}.")
+    return degrees

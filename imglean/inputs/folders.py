@@ -1,0 +1,68 @@
+"""Local images: a folder whose subfolders are names, or a table of paths."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from cluster.errors import InputError
+from cluster.run.rows import Row
+from imglean.inputs.catalogues import PATH_COLUMNS, read_catalogue
+
+# Files that are plainly something else. Any other file is judged by its bytes, and gets a row.
+_NOT_PICTURES = {
+    *(".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".parquet"),
+    *(".db", ".ini", ".xmp", ".aae", ".log", ".py", ".zip", ".pdf", ".docx", ".xlsx"),
+}
+
+
+def local_images(path: Path) -> Iterator[tuple[Path, Row]]:
+    """Each file, with the row that it will have."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (resolving links would rename things)
+    if path.is_dir():
+        for file in _files_under(path, frozenset()):
+            folders = file.relative_to(path).parts[:-1]
+            name = _as_text(folders[0]) if folders else None
+            yield file, _row(file, "/".join(folders[1:])) | {"name": name}
+        return
+    for row in read_catalogue(path, PATH_COLUMNS, {}):
+        file = path.parent / Path(row["source"]).expanduser()
+        if not file.exists():  # A table written on Windows.
+            file = path.parent / row["source"].replace("\\", "/")
+        yield file, row | _row(Path(os.path.normpath(file)), "")
+
+
+def _files_under(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in ancestors or (ancestors and _is_run(folder)):
+        return
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"Cannot read {folder}: {error.strerror}.") from None
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name == "__MACOSX":
+            continue
+        if entry.is_dir():
+            yield from _files_under(entry, ancestors | {real})
+        elif entry.suffix.lower() not in _NOT_PICTURES:
+            yield entry
+
+
+def _is_run(folder: Path) -> bool:
+    manifest = folder / "manifest.json"
+    return manifest.is_file() and b"imglean_format" in manifest.read_bytes()[:100]
+
+
+def _row(file: Path, folders: str) -> Row:
+    return {
+        "source": _as_text(str(file)),
+        "provider": "file",
+        "file_dir": _as_text(folders) or None,
+        "file_name": _as_text(file.name),
+    }
+
+
+def _as_text(name: str) -> str:
+    return os.fsencode(name).decode("utf-8", "backslashreplace")

@@ -1,0 +1,56 @@
+"""Names from the command line, a plain list, or a table with `name`, `sense` and `keywords`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from cluster.errors import InputError
+from crawler.keywords.names import Name
+from imglean.inputs.tables import column_key, read_records
+
+_MAX_LENGTH = 200
+_MAX_KEYWORDS = 10
+_NAME_COLUMNS = ("name", "names")
+
+
+def read_names(path: Path) -> Iterator[Name]:
+    for place, record in read_records(path, _NAME_COLUMNS):
+        values = {column_key(heading): value for heading, value in record.items() if value}
+        text = next((str(values[key]).strip() for key in (*_NAME_COLUMNS, "") if key in values), "")
+        if not text:
+            raise InputError(
+                f"{place}: no name. A table needs a column `name`, filled in each row."
+            )
+        if "" in values and ("\t" in text or (path.suffix.lower() == ".csv" and _is_row(text))):
+            raise InputError(f"{place}: this looks like a table, but no column is headed `name`.")
+        keywords = values.get("keywords") or values.get("keyword") or ()
+        if isinstance(keywords, str):
+            keywords = re.split(r"[;,|\n]", keywords)
+        keywords = tuple(dict.fromkeys(filter(None, (str(word).strip() for word in keywords))))
+        if len(keywords) > _MAX_KEYWORDS:
+            raise InputError(f"{place}: {len(keywords)} keywords. The most is {_MAX_KEYWORDS}.")
+        yield Name(text, str(values.get("sense", "")).strip() or None, keywords)
+
+
+def checked_names(names: Iterable[str | Name]) -> list[Name]:
+    """Each name once, in order."""
+    unique: dict[str, Name] = {}
+    for given in names:
+        name = Name(given.strip()) if isinstance(given, str) else given
+        if not name.text or len(name.text) > _MAX_LENGTH:
+            raise InputError(
+                f"A name has 1 to {_MAX_LENGTH} characters, unlike {name.text[:60]!r}."
+            )
+        if re.search("[\ud800-\udfff]", name.text):
+            raise InputError(f"The name {name.text!r} is not valid UTF-8.")
+        earlier = unique.get(name.text, Name(name.text))
+        if Name(name.text) not in (earlier, name) and earlier != name:
+            raise InputError(f"{name.text!r} is given twice, with different senses or keywords.")
+        unique[name.text] = name if earlier == Name(name.text) else earlier
+    if not unique:
+        raise InputError("Give at least one name, or --names FILE.")
+    return list(unique.values())
+
+
+def _is_row(text: str) -> bool:
+    return bool(re.search(r";|,\S", text))  # "Moore, Henry" is a name.

@@ -1,0 +1,31 @@
+"""The templates, and the filters that keep text from the web harmless in them."""
+
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from imglean.paths import safe_key
+from processing.reasons import Reason
+
+
+def render(template: str, **values: object) -> bytes:
+    return _environment().get_template(template).render(values).encode()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("imglean.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "key": safe_key,
+        "number": "{:,}".format,
+        "meaning": lambda reason: Reason(reason).meaning,
+        "spaced": lambda reason: reason.replace("_", " "),
+    }
+    environment.tests["web_url"] = lambda url: str(url).lower().startswith(("http://", "https://"))
+    return environment

@@ -1,0 +1,135 @@
+"""Read a run's results, whichever stages have run."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cluster.run.rows import SCHEMA, current_rows
+from cluster.store import Store
+from cluster.store.tables import read_table
+
+STAGES = ("filter", "rank", "shapes")
+_INDEX = "results.json"
+
+JUDGEMENT = pa.schema(
+    {
+        "status": pa.string(),
+        "duplicate_of": pa.string(),
+        "drawing": pa.float64(),
+        "score": pa.float64(),
+        "text_score": pa.float64(),
+        "visual_score": pa.float64(),
+        "has_outline": pa.bool_(),
+        "outline_flaw": pa.string(),
+        "outline": pa.list_(pa.binary()),
+        "cluster": pa.int32(),
+        "cluster_place": pa.int32(),  # By distance from the prototype, which is 0.
+        "cluster_spread": pa.float64(),
+        "cluster_keyword": pa.string(),
+    }
+)
+RESULT = pa.unify_schemas([SCHEMA, JUDGEMENT])
+
+
+@dataclass
+class NameSummary:
+    name: str | None
+    found: int = 0
+    downloaded: int = 0
+    kept: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)  # By reason.
+    failed: dict[str, int] = field(default_factory=dict)
+    prototypes: int | None = None
+    parts: dict[str, str] = field(default_factory=dict)  # The key of each finished stage's table.
+    page: str = ""  # A digest of what its page in the report was made from.
+    drawings: list[str] = field(default_factory=list)  # SVG paths of the main prototypes.
+
+    @property
+    def latest_part(self) -> str:
+        return self.parts[next(stage for stage in reversed(STAGES) if stage in self.parts)]
+
+    def count(self, table: pa.Table) -> None:
+        """From all of the name's rows."""
+        self.found, self.downloaded = len(table), len(table) - table["id"].null_count
+        counts = table.group_by(["status", "reason"]).aggregate([([], "count_all")])
+        for row in counts.sort_by(
+            [("count_all", "descending"), ("reason", "ascending")]
+        ).to_pylist():
+            if row["status"] == "kept":
+                self.kept = row["count_all"]
+            else:
+                getattr(self, row["status"])[row["reason"]] = row["count_all"]
+
+
+@dataclass
+class ResultIndex:
+    last_row_file: str = ""  # Later row files are not processed yet.
+    names: list[NameSummary] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, store: Store) -> "ResultIndex":
+        stored = store.read_json(_INDEX, {})
+        return cls(
+            stored.get("last_row_file", ""), [NameSummary(**it) for it in stored.get("names", [])]
+        )
+
+    def write(self, store: Store) -> None:
+        store.write_json(_INDEX, self)
+
+    def new_row_files(self, store: Store) -> list[str]:
+        return [key for key in store.list("rows") if key > self.last_row_file]
+
+
+def name_order(name: str | None) -> tuple[bool, str, str]:
+    return name is None, (name or "").casefold(), name or ""
+
+
+def split_by_name(table: pa.Table) -> Iterator[tuple[str | None, pa.Table]]:
+    """Rows keep their order within a name."""
+    table = table.sort_by("name")
+    start = 0
+    for entry in pc.value_counts(table["name"]).to_pylist():
+        yield entry["values"], table.slice(start, entry["counts"])
+        start += entry["counts"]
+
+
+def name_tables(
+    store: Store, columns: list[str] | None = None, skip_processed: bool = False
+) -> Iterator[tuple[NameSummary, pa.Table | None]]:
+    """Each name's current rows, best first, and what is known of it.
+
+    With `skip_processed`, the table is None where the summary already covers every row.
+    """
+    index = ResultIndex.read(store)
+    needed = columns and list({*columns, "name", "source", "order", "id", "reason", "status"})
+    tables = [
+        _unjudged(
+            read_table(store, key, needed and [it for it in needed if it in SCHEMA.names]), needed
+        )
+        for key in index.new_row_files(store)
+    ]
+    new = dict(split_by_name(pa.concat_tables(tables))) if tables else {}
+    del tables
+    known = {summary.name: summary for summary in index.names}
+    for name in sorted(known.keys() | new.keys(), key=name_order):
+        if name not in new:
+            part = None if skip_processed else read_table(store, known[name].latest_part, needed)
+            yield known[name], part
+            continue
+        judged = [read_table(store, known[name].latest_part, needed)] if name in known else []
+        added = new.pop(name).sort_by([("order", "ascending"), ("source", "ascending")])
+        table = current_rows(pa.concat_tables([*judged, added], promote_options="default"))
+        summary = NameSummary(name, prototypes=known[name].prototypes if name in known else None)
+        summary.count(table)
+        yield summary, table
+
+
+def _unjudged(rows: pa.Table, columns: Iterable[str] | None) -> pa.Table:
+    status = pc.if_else(rows["reason"].is_null(), "kept", "failed")
+    for column in JUDGEMENT:
+        if columns is None or column.name in columns:
+            values = status if column.name == "status" else pa.nulls(len(rows), column.type)
+            rows = rows.append_column(column, values)
+    return rows

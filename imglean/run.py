@@ -1,0 +1,199 @@
+"""A run, and everything that can be done to one. The command line is a thin layer over this."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cluster.engine import Engine, open_engine
+from cluster.errors import ImgleanError, InputError
+from cluster.progress import Progress
+from cluster.run.manifest import read_settings, writing
+from cluster.store import open_store
+from crawler.keywords.names import Name, Queries
+from imglean.settings import Settings, resolve
+
+if TYPE_CHECKING:
+    from imglean.status import Status
+
+Location = str | PathLike[str]
+
+
+class Run:
+    """A folder that holds images and all that is known of them. Nothing is written until asked.
+
+    `settings` are nested or dotted keys, and override those kept in the run.
+    """
+
+    # Each method imports what it needs, so that a command loads no more than it uses.
+
+    def __init__(
+        self,
+        location: Location,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        workers: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self._store = open_store(location)
+        self._overrides = settings or {}
+        self._workers = workers
+        self._progress = progress or Progress()
+
+    def harvest(
+        self,
+        names: Iterable[str | Name],
+        *,
+        seed_urls: Sequence[str] = (),
+        until: str | None = "shapes",
+        refit: bool = False,
+    ) -> "Status":
+        """Search for the names and download their images, then process them up to `until`."""
+        from crawler.frontier.driver import crawl_on
+        from crawler.harvest import Harvest, open_session
+        from crawler.worker import warm_up
+        from imglean.inputs.names import checked_names
+
+        _check_stage(until or "shapes")
+        settings = self._settings(may_be_new=True)
+        names = checked_names(names)
+        session = open_session(self._store, settings.crawl, searches=not seed_urls)
+        with self._engine() as engine:
+            warm_up(engine)
+            work = Harvest(names, seed_urls, settings.crawl, self._progress)
+            with self._writing(settings, engine):
+                crawl_on(engine, session, work, self._progress)
+                if until:
+                    self._process(engine, settings, until, refit)
+        return self.status()
+
+    def crawl(self, names: Iterable[str | Name], *, seed_urls: Sequence[str] = ()) -> "Status":
+        """Download only."""
+        return self.harvest(names, seed_urls=seed_urls, until=None)
+
+    def queries(self, names: Iterable[str | Name]) -> list[Queries]:
+        """The senses and queries that a harvest would use. The run is not written to."""
+        from crawler.frontier.driver import crawl_on
+        from crawler.harvest import Expansion, open_session
+        from crawler.keywords.names import Vocabulary
+        from crawler.manners.identity import ContactNeeded
+        from imglean.inputs.names import checked_names
+
+        settings, names = self._settings(may_be_new=True).crawl, checked_names(names)
+        vocabulary = Vocabulary(names, settings, self._progress)
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                session = open_session(open_store(folder), settings, searches=True)
+            except ContactNeeded as needed:
+                self._progress.note(f"Wikipedia's keywords are left out. {needed}")
+                return [vocabulary.queries(name, None) for name in names]
+            work = Expansion(names, vocabulary)
+            with open_engine(1) as engine:
+                for remark in crawl_on(engine, session, work, self._progress).remarks():
+                    self._progress.note(remark)
+        return work.queries
+
+    def fetch(
+        self, urls: Location, *, url_column: str | None = None, caption_column: str | None = None
+    ) -> "Status":
+        """Download a list of URLs."""
+        settings = self._settings(may_be_new=True)
+        with self._engine() as engine:
+            from crawler.worker import warm_up
+
+            warm_up(engine)
+            from crawler.frontier.driver import crawl_on
+            from crawler.harvest import open_session
+            from crawler.lists import ListWork, store_list
+            from imglean.inputs.catalogues import read_url_list
+
+            session = open_session(self._store, settings.crawl, searches=False)
+            given = {"source": url_column, "caption": caption_column}
+            rows = read_url_list(Path(urls), {key: it for key, it in given.items() if it})
+            rows = chain([next(rows)], rows)  # A wrong file is refused before a run is made.
+            with self._writing(settings, engine):
+                crawl_on(engine, session, ListWork(store_list(self._store, rows)), self._progress)
+        return self.status()
+
+    def add(self, path: Location, *, curated: bool = False) -> "Status":
+        """Take in a folder whose subfolders are names, or a table with a column `path`."""
+        from imglean.adding import add_files
+        from imglean.inputs.folders import local_images
+
+        settings = self._settings(may_be_new=True)
+        files = [
+            (file, row | {"curated": curated or None}) for file, row in local_images(Path(path))
+        ]
+        if not files:
+            raise InputError(f"{path} holds no images.")
+        with writing(self._store, settings.model_dump(mode="json")):
+            add_files(self._store, files, settings.crawl.max_pixels, self._progress)
+        return self.status()
+
+    def process(self, *, until: str = "shapes", refit: bool = False) -> "Status":
+        """Filter, rank and find shapes, and write the report. Finished work is not repeated."""
+        _check_stage(until)
+        settings = self._settings()
+        with self._engine() as engine, self._writing(settings, engine):
+            self._process(engine, settings, until, refit)
+        return self.status()
+
+    def status(self) -> "Status":
+        from imglean.status import read_status
+
+        read_settings(self._store)
+        return read_status(self._store)
+
+    def rows(self, table: str = "images") -> Iterator[dict[str, Any]]:
+        """The rows of `images`, `prototypes` or `pages`."""
+        from imglean.tables import TABLES
+
+        _check_choice("table", table, TABLES)
+        read_settings(self._store)
+        return TABLES[table](self._store)
+
+    def export(self, destination: Location, format: str = "imagefolder") -> int:
+        """Write the kept images to a new or empty place, and give their number."""
+        from imglean.exports import FORMATS
+
+        _check_choice("format", format, FORMATS)
+        target = open_store(destination)
+        kept = sum(name.kept for name in self.status().names)
+        if not target.is_empty():
+            raise InputError(f"{target.location} is not empty. Choose a new or empty place.")
+        if not kept:
+            raise ImgleanError(f"{self._store.location} has no kept images.")
+        return FORMATS[format](self._store, target, kept, self._progress)
+
+    def _settings(self, *, may_be_new: bool = False) -> Settings:
+        return resolve(read_settings(self._store, may_be_new=may_be_new), self._overrides)
+
+    def _engine(self) -> Engine:
+        return open_engine(self._workers)
+
+    @contextmanager
+    def _writing(self, settings: Settings, engine: Engine) -> Iterator[None]:
+        with writing(self._store, settings.model_dump(mode="json")):
+            try:
+                yield
+            finally:
+                engine.close()  # No worker may write after the lease is given up.
+
+    def _process(self, engine: Engine, settings: Settings, until: str, refit: bool) -> None:
+        from imglean.report.overview import write_overview
+        from imglean.stages.pipeline import run_stages
+
+        index = run_stages(engine, self._store, settings, until, refit, self._progress)
+        write_overview(self._store, index)
+
+
+def _check_stage(until: str) -> None:
+    _check_choice("stage", until, ("filter", "rank", "shapes"))
+
+
+def _check_choice(kind: str, value: str, choices: Iterable[str]) -> None:
+    if value not in choices:
+        raise InputError(f"Unknown {kind} {value!r}. Choose from {', '.join(choices)}.")
