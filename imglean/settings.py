@@ -18,7 +18,7 @@ class FilterSettings(Section):
 
 class ShapeSettings(Section):
     min_cluster_size: int = Field(default=4, ge=2)
-    max_spread: float = Field(default=0.25, gt=0)
+    max_spread: float = Field(default=0.75, gt=0)
 
 
 class Settings(Section):

@@ -11,16 +11,19 @@ from processing.arrays import Floats, Integers
 _MAX_POSITIVES = 1000
 _MIN_POSITIVES = 40
 _MIN_NEGATIVES = 20
+_NOISE = 1.0  # Text odds that differ by less than this tell images apart too weakly.
 _GAMMA = 2.0
 _RIDGE = 1.0
 _CHUNK = 4096
 
 
 def best_by_text(text: Floats) -> Integers:
-    """The better half. Ties stay together, so with no text every image is a positive."""
+    """The better half, and any that are about as good. With no text, that is every image."""
     count = min(len(text), max(_MIN_POSITIVES, len(text) // 2))
     order = np.argsort(-text, kind="stable")
-    return order[text[order] >= text[order[count - 1]] - 0.2][:_MAX_POSITIVES]
+    return order[text[order] >= min(text[order[count - 1]], text[order[count // 2]] - _NOISE)][
+        :_MAX_POSITIVES
+    ]
 
 
 def visual_scores(features: Floats, positives: Integers, negatives: Floats) -> Floats:
