@@ -1,0 +1,171 @@
+import csv
+import gzip
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from imglean import InputError, Name
+from imglean.inputs.catalogues import read_url_list
+from imglean.inputs.folders import local_images
+from imglean.inputs.names import checked_names, read_names
+from imglean.paths import safe_key
+from imglean.settings import read_assignments, resolve
+
+URL = "https://a.test/w_1,h_2/a.jpg"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="list.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,sense,keywords\ncrane,bird,\ncup,,mug;tea cup\n",
+        '\ufeffMy objects;;\r\n\r\n NAME ;Sense;Keywords\r\n;;\r\ncrane;bird\r\ncup;;"mug, tea cup"\r\n',
+        "keywords\tname\tsense\n\tcrane\tbird\nmug|tea cup\tcup\t",
+    ],
+)
+def test_names_tables(saved, text):
+    assert list(read_names(saved(text))) == [
+        Name("crane", "bird"),
+        Name("cup", None, ("mug", "tea cup")),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["chair\n\n# later\n Moore, Henry \nchair", 'Name\r\nchair,,\r\n"Moore, Henry"\r\n']
+)
+def test_plain_names(saved, text):
+    assert [name.text for name in checked_names(read_names(saved(text)))] == [
+        "chair",
+        "Moore, Henry",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("object,sense\ncrane,bird", "no column is headed `name`"),
+        ("name,sense\n,bird", "line 2: no name"),
+        ("name,keywords\ncup,mug,beaker", "line 2: 3 values under 2 columns"),
+        ('name,sense\n"cup,\nchair,', "bad quotes"),
+        ("name,sense\ncrane,bird\ncrane,device", "given twice"),
+        ("café".encode("cp1252"), "not UTF-8"),
+        ("chair".encode("utf-16"), "not UTF-8"),
+        ("\n", "at least one name"),
+    ],
+)
+def test_a_bad_names_file_names_the_cause(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        checked_names(read_names(saved(content)))
+
+
+def test_url_lists_of_every_format_read_alike(saved, tmp_path):
+    record = {"URL": URL, "TEXT": '"Big" chair', "lat": 48.5, "note": "x"}
+    pq.write_table(pa.Table.from_pylist([record]), tmp_path / "a.parquet")
+    files = [
+        tmp_path / "a.parquet",
+        saved(f'Export\n\nURL;TEXT;Latitude;note\n{URL};"""Big"" chair";48,5;x\n'),
+        saved(f'caption\turl\tlat\tnote\n"Big" chair\t{URL}\t48.5\tx', "a.tsv"),
+        saved(gzip.compress(json.dumps(record).encode() + b"\n\n"), "a.JSONL.gz"),
+        saved(json.dumps([record], indent=1), "a.json"),
+    ]
+    expected = {"source": URL, "caption": '"Big" chair', "lat": 48.5, "extra": '{"note":"x"}'}
+    assert [list(read_url_list(file, {})) for file in files] == [[expected]] * 5
+    assert list(read_url_list(tmp_path, {})) == [expected] * 5
+    assert [row["source"] for row in read_url_list(saved(f"My list\n{URL}\n\nnonsense"), {})] == [
+        URL,
+        "nonsense",
+    ]
+    assert list(read_url_list(saved(f'a,b\nx,"{URL}"'), {"source": "b", "caption": "a"})) == [
+        {"source": URL, "caption": "x"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b\n1,2", "holds no URLs"),
+        (f"a chair\t{URL}", "no column is headed `url`"),
+        ("url,lat\nhttp://a,95", "line 2: lat"),
+    ],
+)
+def test_a_bad_url_list_names_the_cause(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        list(read_url_list(saved(content), {}))
+
+
+@given(
+    st.lists(
+        st.text(st.characters(exclude_categories=["Cs", "Cc"]) | st.just("\n"), min_size=1),
+        max_size=4,
+    ),
+    st.sampled_from(",;|"),
+)
+def test_any_caption_survives_a_csv(tmp_path_factory, captions, separator):
+    path = tmp_path_factory.mktemp("lists") / "a.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=separator).writerows(
+            [("url", "caption"), *((URL, it) for it in ["", *captions])]
+        )
+    assert [row.get("caption", "") for row in read_url_list(path, {})] == [
+        "",
+        *map(str.strip, captions),
+    ]
+
+
+def test_folders_with_stray_files_links_and_any_script(tmp_path):
+    (tmp_path / "椅子/deep").mkdir(parents=True)
+    for name in ("椅子/deep/A.JPG", "椅子/Thumbs.db", "椅子/._A.JPG", "loose.png", "notes.txt"):
+        (tmp_path / name).touch()
+    (tmp_path / "椅子/loop").symlink_to(tmp_path)
+    assert [(row["name"], row["file_name"]) for _, row in local_images(tmp_path)] == [
+        (None, "loose.png"),
+        ("椅子", "A.JPG"),
+    ]
+
+
+@given(st.text(min_size=1), st.text(min_size=1))
+def test_keys_are_safe_and_never_collide(first, second):
+    key = safe_key(first)
+    assert not set(key) & set('/\\.:*?"<>|\0') and len(key.encode()) < 200
+    others = {second, first.swapcase(), f"{first} ", key} - {first}
+    assert key.casefold() not in {safe_key(other).casefold() for other in others}
+
+
+def test_settings_layers_and_types():
+    settings = resolve(
+        {"crawl": {"limit": 5, "language": "de"}, "filter": None},
+        read_assignments(["crawl.limit=7", "crawl.language=no"]),
+    )
+    assert (settings.crawl.limit, settings.crawl.language, settings.filter.min_side) == (
+        7,
+        "no",
+        64,
+    )
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("crawl.limt=3", "Unknown setting crawl.limt. Did you mean crawl.limit"),
+        ("min_side=3", "Did you mean filter.min_side"),
+        ("crawl.limit=many", "crawl.limit.*'many'"),
+        ("crawl.connections_per_host=9", "crawl.connections_per_host"),
+        ("crawl.allow_network=everything", "crawl.allow_network"),
+        ("seed", "KEY=VALUE"),
+    ],
+)
+def test_a_wrong_setting_is_named(assignment, message):
+    with pytest.raises(InputError, match=message):
+        resolve(read_assignments([assignment]))

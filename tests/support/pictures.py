@@ -1,0 +1,28 @@
+import io
+
+import numpy as np
+from PIL import Image
+
+from imglean.demo.drawing import draw
+
+
+def encoded(image, kind="JPEG", **options):
+    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+def jpeg(seed=0, side=96):
+    """A picture that differs for each seed."""
+    return encoded(draw(None, seed, is_plain=False, side=side))
+
+
+def write_pools(folder, names=("chair", "hammer", "cup"), right=14, wrong=6, first=0):
+    """A subfolder for each name. File names tell the tests, but not the ranking, what is right."""
+    for number, name in enumerate(names):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for n in range(first, first + right + wrong):
+            subject = name if n - first < right else None
+            image = draw(subject, 1000 * number + n, is_plain=True, side=160)
+            (folder / name / f"{'a' if subject else 'b'}{n}.jpg").write_bytes(encoded(image))
+    return folder
