@@ -45,6 +45,7 @@ class CrawlSettings(Section):
     timeout: float = Field(30, gt=0)
     retries: int = Field(2, ge=0, le=10)
     max_wait: float = Field(120, ge=0)
+    commit_seconds: float = Field(20, gt=0, le=50)  # The most downloading that a kill can waste.
     connections_per_host: int = Field(4, ge=1, le=4)
     connections_per_worker: int = Field(128, ge=1, le=4096)
 

@@ -1,8 +1,12 @@
 """Download a list of URLs."""
 
 import hashlib
+from collections import deque
 from collections.abc import Iterable
 from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from cluster.run.rows import CANDIDATE, Row, to_table
 from cluster.store import Store
@@ -10,10 +14,12 @@ from cluster.store.tables import read_table, to_parquet
 from crawler.frontier.driver import Work
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.summary import CrawlSummary
-from crawler.urls import path_features
-from processing.reasons import Reason
+from crawler.manners.budgets import group_of
+from crawler.urls import path_features, web_url
+from processing.reasons import Reason, Refusal
 
 _PART_ROWS = 5000
+_BULKY_ROWS = 500
 _STEP_ROWS = 1000  # Few enough that workers are never kept waiting.
 
 
@@ -29,39 +35,80 @@ def store_list(store: Store, rows: Iterable[Row]) -> dict[str, int]:
 
 
 class ListWork(Work):
+    """Rows of a host that fills much of the list stay in their parts until that host needs them.
+
+    So a few slow hosts with most of the URLs cost the others next to nothing.
+    """
+
     def __init__(self, parts: dict[str, int]) -> None:
         self._parts = parts
         self._done = 0
 
     def begin(self, frontier: Frontier, summary: CrawlSummary) -> None:
         self._frontier = frontier
-        self._rows = (row for key in self._parts for row in self._read(key))
+        self._unread = deque(self._parts)
+        self._rows: deque[Row] = deque()
+        self._set_aside: dict[str, deque[tuple[str, str]]] = {}  # By group: parts and hosts.
+        # A rerun queues everything, so that a host's untried URLs precede all of its repeats.
+        self._is_rerun = bool(frontier.journal.rows.keys)
         self._done = 0
         frontier.on_row = self._count
 
     def feed(self) -> bool:
-        frontier, scratch = self._frontier, self._frontier.scratch
-        rows = list(islice(self._rows, _STEP_ROWS))
-        for row in rows:
-            name, url = row.get("name"), row["source"]
-            claim = scratch.claim(name, url)
-            if claim and (claim.reason is None or (scratch.result(url) or {}).get("reason")):
-                self._done += 1
-                continue
-            scratch.record_claims([(name, url, None, None)])
-            # Repeats go last, or lasting errors could get a host given up before its other URLs.
-            is_repeat = claim is not None and claim.reason != Reason.DEFERRED
-            frontier.download(row | path_features(url) | {"provider": "list"}, 1 + is_repeat)
-        return bool(rows)
+        if not self._rows and not self._read_more():
+            return False
+        for _ in range(min(_STEP_ROWS, len(self._rows))):
+            self._request(self._rows.popleft())
+        return True
 
     def counts(self) -> tuple[int, int]:
         return self._done, sum(self._parts.values())
 
-    def _read(self, key: str) -> list[Row]:
+    def _read_more(self) -> bool:
+        hungry = next(filter(self._frontier.windows.is_hungry, self._set_aside), None)
+        if hungry:
+            key, host = self._set_aside[hungry].popleft()
+            if not self._set_aside[hungry]:
+                del self._set_aside[hungry]
+            table, hosts = self._read(key)
+            wanted = pc.equal(hosts, host)
+        elif self._unread:
+            table, hosts = self._read(key := self._unread.popleft())
+            counts = pc.value_counts(hosts)
+            bulky = counts.filter(pc.greater(counts.field("counts"), _BULKY_ROWS)).field("values")
+            names = [
+                it for it in bulky.to_pylist() if not self._is_rerun and self._put_off(key, it)
+            ]
+            wanted = pc.invert(pc.is_in(hosts, pa.array(names, pa.string())))
+        else:
+            return False
+        self._rows += table.filter(wanted).to_pylist()
+        return True
+
+    def _put_off(self, key: str, host: str) -> bool:
+        try:
+            group = group_of(web_url(f"http://{host}"))
+        except Refusal:
+            return False
+        self._set_aside.setdefault(group, deque()).append((key, host))
+        return True
+
+    def _read(self, key: str) -> tuple[pa.Table, pa.ChunkedArray]:
         table = read_table(self._frontier.session.store, key)
         used = [name for name in table.column_names if table[name].null_count < len(table)]
-        rows: list[Row] = table.select(used).to_pylist()
-        return rows
+        found = pc.extract_regex(table["source"], "^https?://(?P<host>[^/?#]*)")
+        return table.select(used), pc.struct_field(found, "host").fill_null("")
+
+    def _request(self, row: Row) -> None:
+        scratch, name, url = self._frontier.scratch, row.get("name"), row["source"]
+        claim = scratch.claim(name, url)
+        if claim and (claim.reason is None or (scratch.result(url) or {}).get("reason")):
+            self._done += 1
+            return
+        scratch.record_claims([(name, url, None, None)])
+        # Repeats go last, or lasting errors could get a host given up before its other URLs.
+        is_repeat = claim is not None and claim.reason != Reason.DEFERRED
+        self._frontier.download(row | path_features(url) | {"provider": "list"}, 1 + is_repeat)
 
     def _count(self, row: Row) -> None:
         self._done += 1

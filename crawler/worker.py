@@ -1,6 +1,7 @@
 """Run the frontier spider inside an engine's worker, in a thread that lasts between calls."""
 
 import asyncio
+import gc
 import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
@@ -22,9 +23,14 @@ def warm_up(engine: Engine) -> None:
 
 
 def _import_spider() -> None:
+    gc.disable()  # Modules are no garbage, and looking through them is slow.
     import scrapy.crawler  # noqa: F401
 
     import crawler.spiders.frontier  # noqa: F401
+
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
 
 
 def start(session: "Session") -> Report:
@@ -40,6 +46,7 @@ def start(session: "Session") -> Report:
 
             settings = Settings()
             settings.setmodule("crawler.settings", "project")
+            settings["SPIDER_MODULES"] = []  # The other spider would import the driver's side.
 
             async def crawl() -> None:
                 runner = AsyncCrawlerRunner(settings)

@@ -11,6 +11,7 @@ from cluster.store import Store
 from cluster.store.tables import read_table
 
 STAGES = ("filter", "rank", "shapes")
+OVERVIEW = "report/index.html"
 _INDEX = "results.json"
 
 JUDGEMENT = pa.schema(

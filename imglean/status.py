@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from cluster.store import Store
 from crawler.frontier.summary import CrawlSummary
-from imglean.report.overview import OVERVIEW
-from imglean.results import STAGES, NameSummary, name_order, name_tables
+from imglean.results import OVERVIEW, STAGES, NameSummary, name_order, name_tables
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,9 @@ WORKER_ENVIRONMENT = {
     "MKL_NUM_THREADS": "1",
     "VECLIB_MAXIMUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
+    # glibc would hand each image's memory back to the system, and fault it in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     "PYTHONWARNINGS": "ignore:::PIL.Image,ignore:::PIL.TiffImagePlugin",
 }
 

@@ -51,7 +51,7 @@ class Shard:
         }
 
     def write(self, store: Store) -> None:
-        store.write(self.key, b"".join([*self._blocks, bytes(2 * tarfile.BLOCKSIZE)]))
+        store.write(self.key, [*self._blocks, bytes(2 * tarfile.BLOCKSIZE)])
 
 
 class StoredImage(NamedTuple):

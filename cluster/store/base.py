@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-Bytes = bytes | bytearray | memoryview
+Bytes = bytes | memoryview | list[bytes]  # A list is written as its parts joined.
 
 
 class Store(ABC):

@@ -83,7 +83,7 @@ class FolderStore(Store):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with staged.open("wb") as file:
-                    file.write(data)
+                    file.writelines(data if isinstance(data, list) else [data])
                     file.flush()
                     os.fsync(file.fileno())
                 yield staged, path

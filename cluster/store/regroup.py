@@ -35,7 +35,7 @@ def scatter(store: Store, key: str, table: pa.Table, by: str, buckets: int) -> N
     table = table.take(order)
     sections = [_serialised(table.slice(a, b - a)) for a, b in itertools.pairwise(edges)]
     offsets = np.cumsum([(buckets + 1) * _OFFSET.itemsize, *map(len, sections)], dtype=_OFFSET)
-    store.write(key, b"".join([offsets.tobytes(), *sections]))
+    store.write(key, [offsets.tobytes(), *sections])
 
 
 def find_sections(store: Store, keys: Iterable[str], buckets: int) -> list[list[Section]]:

@@ -18,7 +18,6 @@ from crawler.messages import Report
 from crawler.session import Session
 from processing.reasons import Reason
 
-_SEAL_SECONDS = 20  # The most downloading that a kill can waste.
 _FRUITLESS_RESTARTS = 5
 
 
@@ -119,7 +118,7 @@ class _Crawl:
             for report in fleet.exchange(0 if has_more else 1):
                 self._absorb(report)
             frontier.journal.flush_if_due()
-            if time.monotonic() - sealed > _SEAL_SECONDS:
+            if time.monotonic() - sealed > frontier.session.settings.commit_seconds:
                 if has_grown():
                     raise _NodesJoined
                 fleet.seal()

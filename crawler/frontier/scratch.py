@@ -61,6 +61,9 @@ class Scratch:
             )
         return [(Job(*job), rows) for job, rows in (orjson.loads(entry) for *_, entry in found)]
 
+    def has_jobs(self, group: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM queue WHERE grp = ?", (group,)).fetchone())
+
     def postpone(self, group: str) -> None:
         self._db.execute("INSERT OR IGNORE INTO unopened VALUES (?)", (group,))
 

@@ -27,6 +27,10 @@ class Windows:
         else:
             self._scratch.postpone(job.group)
 
+    def is_hungry(self, group: str) -> bool:
+        """Whether the group has no jobs queued behind its window."""
+        return not self._scratch.has_jobs(group)
+
     def release(self, group: str) -> None:
         self._out[group] -= 1
         self._changed[group] = None

@@ -77,6 +77,7 @@ class Commons(MediaWiki):
     def parameters(self, query: str) -> dict[str, Any]:
         return {
             "generator": "search",
+            "gsrwhat": "text",
             "gsrnamespace": 6,
             "gsrlimit": 50,  # One answer makes at most 50 thumbnails.
             "gsrsearch": f"{_plain(query)} filetype:bitmap",
@@ -98,6 +99,7 @@ class Wikipedia(MediaWiki):
     def parameters(self, query: str) -> dict[str, Any]:
         return {
             "generator": "search",
+            "gsrwhat": "text",
             "gsrnamespace": 0,
             "gsrlimit": 20,
             "gsrsearch": _plain(query),

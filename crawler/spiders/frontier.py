@@ -48,6 +48,9 @@ class FrontierSpider(Spider):
         if self.session is None:
             raise CloseSpider("imglean starts this spider in its workers. Crawl `harvest` instead.")
         self._providers = self.session.providers
+        self._provider_turns = {
+            name: asyncio.Semaphore(it.budget.connections) for name, it in self._providers.items()
+        }
         self._fetcher = Fetcher(
             self.session.settings, self.session.budgets, self.session.pauses, self.outbox
         )
@@ -88,11 +91,7 @@ class FrontierSpider(Spider):
     async def download(self, job: Job) -> Reply:
         if job.kind == "page":
             return await self._until_stopped(self._fetcher.fetch(job))
-        search = Search.from_key(job.key)
-        if self._provider_failures[search.provider] >= _PROVIDER_FAILURES:
-            raise Refusal(Reason.DEFERRED, "not asked again after repeated failures")
-        call = self._providers[search.provider].call(search)
-        return await self._until_stopped(self._fetcher.call_api(job, call))
+        return await self._until_stopped(self._search(job))
 
     async def drain(self, group: str) -> None:
         await self._until_stopped(self._drain(group))
@@ -110,6 +109,14 @@ class FrontierSpider(Spider):
         else:
             self._provider_failures[search.provider] = 0
             yield Found(job, result)
+
+    async def _search(self, job: Job) -> Reply:
+        search = Search.from_key(job.key)
+        # Searches queue here, so that those behind a failing one see that it failed.
+        async with self._provider_turns[search.provider]:
+            if self._provider_failures[search.provider] >= _PROVIDER_FAILURES:
+                raise Refusal(Reason.DEFERRED, "not asked again after repeated failures")
+            return await self._fetcher.call_api(job, self._providers[search.provider].call(search))
 
     async def _drain(self, group: str) -> None:
         jobs = self._images[group]

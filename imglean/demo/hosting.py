@@ -17,6 +17,7 @@ from cluster.engine.base import WORKER_ENVIRONMENT
 from cluster.errors import ImgleanError, InputError
 from imglean.inputs.folders import local_images
 
+_STORED_FAULTS = 4  # The copies, and the small and the cut image, count as downloads.
 _NAMES = ("chair", "hammer", "cup", "key")
 
 
@@ -46,7 +47,9 @@ def hosted_web(
             raise ImgleanError("The demo web did not start.")
         rates = {"per_minute": 600_000, "per_day": 10_000_000}
         crawl = {
-            "limit": max(len(found) + 3 if found else size for found in files.values()),
+            "limit": max(
+                len(found) + _STORED_FAULTS if found else size for found in files.values()
+            ),
             "contact": "demo@example.org",
             "allow_network": ["127.0.0.0/24"],
             "download_wordnet": False,

@@ -3,9 +3,7 @@
 from cluster.store import Store
 from crawler.frontier.summary import CrawlSummary
 from imglean.report.templating import render
-from imglean.results import ResultIndex
-
-OVERVIEW = "report/index.html"
+from imglean.results import OVERVIEW, ResultIndex
 
 
 def write_overview(store: Store, index: ResultIndex) -> None:

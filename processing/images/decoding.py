@@ -1,6 +1,7 @@
 """Bytes of any common format to upright sRGB pixels, at the least resolution needed."""
 
 import io
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,6 +13,7 @@ from PIL import Image, ImageCms
 from processing.arrays import Pixels
 from processing.images.headers import open_image, orientation, upright_size
 from processing.images.limits import MAX_PIXELS
+from processing.images.shrinking import fitted_size, shrink
 from processing.reasons import Reason, Refusal
 
 # libjpeg reports missing or garbled scan data with these warnings, and paints the rest grey.
@@ -31,7 +33,7 @@ def decode(data: bytes, max_side: int | None = None, max_pixels: int = MAX_PIXEL
     image = open_image(data, max_pixels)
     try:
         width, height = upright_size(image)
-        turn = orientation(image)
+        turn, stored_size = orientation(image), image.size
         profile = image.info.get("icc_profile")
         colour, alpha = _pixels(image, data, max_side)
     except (MemoryError, Refusal):
@@ -39,25 +41,16 @@ def decode(data: bytes, max_side: int | None = None, max_pixels: int = MAX_PIXEL
     except Exception as error:  # Pillow's plugins raise many types on corrupt input.
         raise Refusal(Reason.BROKEN, str(error)) from error
 
-    size = fitted_size(width, height, max_side)
-    colour = _turned(colour, turn)
-    if alpha is not None:
-        alpha = _turned(alpha, turn)
-        # Hidden pixels often hold black, which would bleed into the edge when shrunk.
-        colour = _on_white(_to_srgb(colour, profile), alpha)
-        return Picture(resize(colour, size), resize(alpha, size), width, height)
-    return Picture(_to_srgb(resize(colour, size), profile), None, width, height)
-
-
-def fitted_size(width: int, height: int, max_side: int | None) -> tuple[int, int]:
-    scale = min(1.0, max_side / max(width, height)) if max_side else 1.0
-    return max(1, round(width * scale)), max(1, round(height * scale))
-
-
-def resize(pixels: Pixels, size: tuple[int, int]) -> Pixels:
-    if pixels.shape[1::-1] == size:
-        return pixels
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    size = fitted_size(*stored_size, max_side)
+    # A reduced JPEG decode rounds its sides up, to a pixel that the picture only partly fills.
+    reduction = 1 << round(math.log2(max(stored_size) / max(colour.shape[:2])))
+    extent = stored_size[0] / reduction, stored_size[1] / reduction
+    if alpha is None:
+        rgb = _to_srgb(shrink(colour, size, extent), profile)
+        return Picture(_turned(rgb, turn), None, width, height)
+    # Hidden pixels often hold black, which would bleed into the edge when shrunk.
+    rgb = shrink(_on_white(_to_srgb(colour, profile), alpha), size)
+    return Picture(_turned(rgb, turn), _turned(shrink(alpha, size), turn), width, height)
 
 
 def encode_jpeg(rgb: Pixels, quality: int) -> bytes:

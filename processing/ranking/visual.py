@@ -35,7 +35,8 @@ def visual_scores(features: Floats, positives: Integers, negatives: Floats) -> F
         return np.zeros(len(features))
     has_negatives = len(negatives) >= _MIN_NEGATIVES
     train = np.vstack([features[positives], negatives]) if has_negatives else features[positives]
-    centre = train.mean(axis=0)
+    # The positives' own mean would remove just what they share.
+    centre = train.mean(axis=0) if has_negatives else train.mean()
     train, features = _unit(train - centre), _unit(features - centre)
     kernel = _kernel(train, train)
 

@@ -1,0 +1,64 @@
+"""What the benchmarks share: arguments, whole-process timing, and distinct copies of photos."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+IMGLEAN = [sys.executable, "-m", "imglean"]
+
+
+def arguments(description, parts=(), **extra):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of evaluation sets")
+    if parts:
+        parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    for name, options in extra.items():
+        parser.add_argument(f"--{name}", **options)
+    return parser.parse_args()
+
+
+@contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory(prefix="imglean-benchmark-") as folder:
+        Path(folder).chmod(0o755)  # nginx's workers are another user.
+        yield Path(folder)
+
+
+@dataclass
+class Cost:
+    seconds: float
+    driver_megabytes: float  # Peak resident memory of the command itself,
+    total_megabytes: float  # and of it with all its children.
+
+
+def measure(*command, memory=False):
+    """Run a command to its end. Watching memory costs a little time, so it is optional."""
+    driver = total = 0
+    with tempfile.TemporaryFile() as log:
+        started = time.perf_counter()
+        process = subprocess.Popen([str(part) for part in command], stdout=log, stderr=log)
+        while memory and process.poll() is None:
+            with suppress(psutil.Error):
+                parent = psutil.Process(process.pid)
+                sizes = [it.memory_info().rss for it in (parent, *parent.children(True))]
+                driver, total = max(driver, sizes[0]), max(total, sum(sizes))
+            time.sleep(0.1)
+        code = process.wait()
+        seconds = time.perf_counter() - started
+        if code:
+            log.seek(0)
+            raise SystemExit(f"{command} failed:\n{log.read().decode()[-3000:]}")
+    return Cost(seconds, driver / 1e6, total / 1e6)
+
+
+def with_own_bytes(jpeg, number):
+    """The same picture with a comment of its own, so that nothing can skip it as a copy."""
+    comment = f"{number:012}".encode()
+    return jpeg[:2] + b"\xff\xfe" + (len(comment) + 2).to_bytes(2) + comment + jpeg[2:]
