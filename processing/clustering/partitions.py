@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 
 from processing.arrays import Floats, Integers
 from processing.clustering.nearest import nearest
 
+if TYPE_CHECKING:
+    from processing.clustering.pruning import PrunedAssignment
+
 T = TypeVar("T")
+
+_WORTH_PRUNING = 30_000_000  # Multiplications in a round.
 
 
 @dataclass(frozen=True)
@@ -24,9 +29,10 @@ class Partition:
 
     def __init__(self, points: Floats, number: int = 0) -> None:
         self.points = np.ascontiguousarray(points, np.float32)
-        if self.points.ndim != 2 or not np.isfinite(self.points).all():
+        if self.points.ndim != 2 or not np.isfinite(self.points.sum()):
             raise ValueError("k-means needs a matrix of finite numbers")
         self._number = number
+        self._pruned: PrunedAssignment | None = None
         self._seen = 0
         self._closest = np.zeros(len(points), np.int64)
         self._gaps = np.full(len(points), np.inf, np.float32)
@@ -58,6 +64,13 @@ class Partition:
         return np.bincount(self._closest, minlength=len(candidates))
 
     def totals(self, centres: Floats) -> Totals:
+        if self.points.size * len(centres) >= _WORTH_PRUNING:
+            from processing.clustering.pruning import (
+                PrunedAssignment,  # Loading numba takes a while.
+            )
+
+            self._pruned = self._pruned or PrunedAssignment(self.points)
+            return Totals(*self._pruned.totals(centres))
         labels, gaps = nearest(self.points, centres)
         sums = np.zeros(centres.shape)
         np.add.at(sums, labels, self.points)
