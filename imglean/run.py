@@ -23,9 +23,10 @@ Location = str | PathLike[str]
 
 
 class Run:
-    """A folder that holds images and all that is known of them. Nothing is written until asked.
+    """A folder or `s3://` prefix that holds images and all that is known of them.
 
-    `settings` are nested or dotted keys, and override those kept in the run.
+    `settings` are nested or dotted keys, and override those kept in the run. `cluster` is the
+    address of a Ray cluster to work on.
     """
 
     # Each method imports what it needs, so that a command loads no more than it uses.
@@ -36,11 +37,12 @@ class Run:
         settings: Mapping[str, Any] | None = None,
         *,
         workers: int | None = None,
+        cluster: str | None = None,
         progress: Progress | None = None,
     ) -> None:
         self._store = open_store(location)
         self._overrides = settings or {}
-        self._workers = workers
+        self._workers, self._cluster = workers, cluster
         self._progress = progress or Progress()
 
     def harvest(
@@ -172,7 +174,7 @@ class Run:
         return resolve(read_settings(self._store, may_be_new=may_be_new), self._overrides)
 
     def _engine(self) -> Engine:
-        return open_engine(self._workers)
+        return open_engine(self._workers, self._cluster, self._store, self._progress)
 
     @contextmanager
     def _writing(self, settings: Settings, engine: Engine) -> Iterator[None]:

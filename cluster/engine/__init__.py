@@ -1,11 +1,23 @@
 """Where work runs. Code that takes an `Engine` works on every kind."""
 
 from cluster.engine.base import CRASHED, Engine, Worker, WorkerLost
+from cluster.progress import Progress
+from cluster.store import Store
 
 __all__ = ["CRASHED", "Engine", "Worker", "WorkerLost", "open_engine"]
 
 
-def open_engine(workers: int | None = None) -> Engine:
+def open_engine(
+    workers: int | None = None,
+    address: str | None = None,
+    store: Store | None = None,
+    progress: Progress | None = None,
+) -> Engine:
+    """Local processes, or with an address the nodes of a Ray cluster, which must reach `store`."""
+    if address is not None:
+        from cluster.engine.ray_cluster import RayEngine
+
+        return RayEngine(address, workers, store, progress or Progress())
     from cluster.engine.local import LocalEngine
 
     return LocalEngine(workers)

@@ -47,6 +47,9 @@ class Store(ABC):
     def discard_unfinished(self) -> None:
         """Free the space of writes that a dead writer left half done."""
 
+    def check(self) -> None:  # noqa: B027
+        """Raise `StoreError` at once, without long retries, if the store is out of reach."""
+
     def read_json(self, key: str, default: Any = None) -> Any:
         try:
             return orjson.loads(self.read(key))

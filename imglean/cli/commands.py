@@ -123,7 +123,7 @@ def table(
 @app.command()
 def export(
     run: RunArgument,
-    destination: Annotated[str, Argument(metavar="DEST", help="A new or empty folder.")],
+    destination: Annotated[str, Argument(metavar="DEST", help="A new folder or s3:// prefix.")],
     format: Annotated[str, Option(help="imagefolder.")] = "imagefolder",
     json: Json = False,
 ) -> None:

@@ -21,8 +21,10 @@ class Stage(StrEnum):
     SHAPES = "shapes"
 
 
-RunArgument = Annotated[str, Argument(metavar="RUN", help="The run: a folder.")]
-Output = Annotated[str, Option("--output", "-o", metavar="RUN", help="The run: a folder.")]
+RunArgument = Annotated[str, Argument(metavar="RUN", help="A folder or s3://bucket/prefix.")]
+Output = Annotated[
+    str, Option("--output", "-o", metavar="RUN", help="A folder or s3://bucket/prefix.")
+]
 Until = Annotated[Stage, Option(help="Stop after this stage.")]
 Refit = Annotated[bool, Option("--refit", help="Learn the run's shared models anew.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
@@ -35,6 +37,9 @@ class Common:
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")
     ] = None
     workers: Annotated[int | None, Option(min=1, help="Processes. Default: one a core.")] = None
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT or auto.")
+    ] = None
     seed: Annotated[int | None, Option(help="For the random choices.")] = None
     json: Json = False
 
@@ -58,7 +63,9 @@ class Common:
                 for given in (*flags, {"seed": self.seed})
             ),
         )
-        return Run(location, settings, workers=self.workers, progress=progress)
+        return Run(
+            location, settings, workers=self.workers, cluster=self.cluster, progress=progress
+        )
 
 
 @dataclass
@@ -81,7 +88,7 @@ class Downloading:
 class Searching:
     names: Annotated[list[str] | None, Argument(metavar="NAME...", show_default=False)] = None
     output: Annotated[
-        str | None, Option("--output", "-o", metavar="RUN", help="The run: a folder.")
+        str | None, Option("--output", "-o", metavar="RUN", help="A folder or s3://bucket/prefix.")
     ] = None
     names_file: Annotated[
         Path | None,

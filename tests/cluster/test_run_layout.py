@@ -9,14 +9,8 @@ from cluster.run.lease import hold_lease
 from cluster.run.manifest import read_settings, writing
 from cluster.run.rows import SCHEMA, current_rows, row_log, to_table
 from cluster.run.shards import Shard
-from cluster.store import open_store
 from cluster.store.regroup import bucket_of, find_sections, gather, scatter
 from processing.images.intake import Arrival
-
-
-@pytest.fixture
-def store(tmp_path):
-    return open_store(tmp_path)
 
 
 def test_a_shard_is_a_plain_tar_with_true_offsets(store):

@@ -1,6 +1,6 @@
 """Whatever is killed and when, the same command ends with the same rows and bytes."""
 
-import hashlib
+import asyncio
 import json
 import os
 import resource
@@ -9,22 +9,14 @@ import signal
 import psutil
 import pytest
 
-from cluster.run.shards import read_shard
-from cluster.store import open_store
 from imglean import Run
 from tests.support.commands import imglean, start, wait_until
 from tests.support.pictures import jpeg
+from tests.support.runs import contents
 from tests.support.sites import Answer
 
 # Commits every 0.2 s, so that a short crawl is killed between several of them.
 QUICK_COMMITS = {"crawl": {"commit_seconds": 0.2, "allow_network": "127.0.0.0/8"}}
-
-
-def contents(location):
-    store = open_store(location)
-    images = [image for key in store.list("shards") for image in read_shard(store, key)]
-    assert all(hashlib.sha256(image.data).hexdigest() == image.id for image in images)
-    return list(Run(location).rows()), sorted(image.id for image in images)
 
 
 @pytest.fixture
@@ -141,8 +133,6 @@ def test_a_failing_disk_gives_one_clear_line_and_the_run_resumes(site, tmp_path)
 
 
 def test_two_crawls_in_one_process_with_a_running_event_loop(site, tmp_path):
-    import asyncio
-
     async def notebook_cell(count):
         (tmp_path / "urls.txt").write_text("\n".join(site.images(count)))
         return Run(tmp_path / "run", QUICK_COMMITS, workers=1).fetch(tmp_path / "urls.txt").obtained

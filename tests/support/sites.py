@@ -127,7 +127,7 @@ class _Handler(BaseHTTPRequestHandler):
         for chunk in body if self.command != "HEAD" else ():
             self.wfile.write(chunk)
 
-    do_GET = do_POST = do_HEAD = respond
+    do_GET = do_PUT = do_POST = do_HEAD = respond
 
     def log_message(self, *_):
         pass

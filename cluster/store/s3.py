@@ -1,0 +1,147 @@
+"""A store under a prefix of an S3 bucket, with the standard AWS settings."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import boto3
+from boto3.s3.transfer import TransferConfig
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from cluster.errors import InputError, StoreError
+from cluster.store.base import Bytes, Store
+
+_MULTIPART = TransferConfig(
+    multipart_threshold=16 << 20, multipart_chunksize=16 << 20, use_threads=False
+)
+_ATTEMPTS = 10  # With boto3's backoff, about a minute: enough for a server to restart.
+_BODY_ATTEMPTS = 3
+_ADVICE = {
+    "NoSuchBucket": "the bucket does not exist",
+    "InvalidAccessKeyId": "the access key is not known",
+    "SignatureDoesNotMatch": "the secret key is wrong",
+    "AccessDenied": "access is denied",
+}
+
+
+class S3Store(Store):
+    def __init__(self, location: str) -> None:
+        self._bucket, _, prefix = location[len("s3://") :].partition("/")
+        if not self._bucket:
+            raise InputError(f"{location} names no bucket. Write s3://bucket/prefix.")
+        self._prefix = "".join(f"{part}/" for part in prefix.split("/") if part)
+        self.location = f"s3://{self._bucket}/{self._prefix}".rstrip("/")
+        self.check()
+
+    def check(self) -> None:
+        with self._explained("open", attempts=2) as client:
+            client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
+
+    def read(self, key: str) -> bytes:
+        return self._get(key)
+
+    def read_range(self, key: str, offset: int, length: int) -> bytes:
+        return self._get(key, Range=f"bytes={offset}-{offset + length - 1}") if length else b""
+
+    def write(self, key: str, data: Bytes) -> None:
+        body = _joined(data)
+        with self._explained("write to") as client:
+            if len(body) < _MULTIPART.multipart_threshold:
+                client.put_object(**self._address(key), Body=body)
+            else:
+                client.upload_fileobj(io.BytesIO(body), **self._address(key), Config=_MULTIPART)
+
+    def create(self, key: str, data: Bytes) -> bool:
+        body = _joined(data)
+        with self._explained("write to") as client:
+            try:
+                client.put_object(**self._address(key), Body=body, IfNoneMatch="*")
+            except ClientError as error:
+                if _code(error) not in ("PreconditionFailed", "ConditionalRequestConflict"):
+                    raise
+                # A retry finds the object of its own first attempt, if only the reply was lost.
+                was_retried = error.response["ResponseMetadata"]["RetryAttempts"] > 0
+                return bool(was_retried) and self.read(key) == body
+        return True
+
+    def list(self, folder: str = "") -> dict[str, int]:
+        return dict(sorted(self._objects(folder)))
+
+    def is_empty(self) -> bool:
+        return next(self._objects(""), None) is None
+
+    def delete(self, keys: Iterable[str]) -> None:
+        objects = ({"Key": self._prefix + key} for key in keys)
+        while batch := [*islice(objects, 1000)]:
+            with self._explained("write to") as client:
+                reply = client.delete_objects(
+                    Bucket=self._bucket, Delete={"Objects": batch, "Quiet": True}
+                )
+            if errors := reply.get("Errors"):
+                raise StoreError(f"Cannot delete from {self.location}: {errors[0]['Message']}")
+
+    def discard_unfinished(self) -> None:
+        with self._explained("write to") as client, suppress(ClientError):  # It needs extra rights.
+            pages = client.get_paginator("list_multipart_uploads")
+            for page in pages.paginate(Bucket=self._bucket, Prefix=f"{self._prefix}shards/"):
+                for upload in page.get("Uploads", ()):
+                    client.abort_multipart_upload(
+                        Bucket=self._bucket, Key=upload["Key"], UploadId=upload["UploadId"]
+                    )
+
+    def _objects(self, folder: str) -> Iterator[tuple[str, int]]:
+        prefix = f"{self._prefix}{folder}/" if folder else self._prefix
+        with self._explained("read") as client:
+            for page in client.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, Prefix=prefix
+            ):
+                for entry in page.get("Contents", ()):
+                    # Consoles mark a folder with a key that ends in a slash.
+                    if entry["Key"].rpartition("/")[2][:1] not in ("", "."):
+                        yield entry["Key"].removeprefix(self._prefix), entry["Size"]
+
+    def _get(self, key: str, **options: str) -> bytes:
+        with self._explained("read") as client:
+            attempts_left = _BODY_ATTEMPTS
+            while True:
+                try:
+                    body = client.get_object(**self._address(key), **options)["Body"]
+                except client.exceptions.NoSuchKey:
+                    raise KeyError(key) from None
+                try:
+                    return bytes(body.read())
+                except BotoCoreError:  # boto3 retries a request, but not a body that breaks off.
+                    if not (attempts_left := attempts_left - 1):
+                        raise
+
+    def _address(self, key: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": self._prefix + key}
+
+    @contextmanager
+    def _explained(self, action: str, attempts: int = _ATTEMPTS) -> Iterator[Any]:
+        try:
+            settings = tuple(sorted(it for it in os.environ.items() if it[0].startswith("AWS_")))
+            yield _client(settings, attempts)
+        except (ClientError, BotoCoreError, ValueError) as error:
+            cause = _ADVICE.get(_code(error)) or str(error).partition("\n")[0].rstrip(".:")
+            raise StoreError(f"Cannot {action} {self.location}: {cause}.") from error
+
+
+@cache
+def _client(settings: tuple[tuple[str, str], ...], attempts: int) -> Any:
+    """One for each process, until the AWS variables change."""
+    retries = {"mode": "standard", "total_max_attempts": attempts}
+    return boto3.Session().client("s3", config=Config(retries=retries, connect_timeout=5))
+
+
+def _code(error: Exception) -> str:
+    return str(error.response["Error"].get("Code")) if isinstance(error, ClientError) else ""
+
+
+def _joined(data: Bytes) -> bytes:
+    return b"".join(data) if isinstance(data, list) else bytes(data)

@@ -1,0 +1,147 @@
+"""Whole commands on Ray and MinIO, with parts of them killed."""
+
+import os
+import subprocess
+import sys
+from unittest.mock import patch
+
+import psutil
+import pytest
+
+from cluster.engine.node_check import find_fault, installation
+from cluster.store import open_store
+from imglean import Run
+from tests.support.commands import command, imglean, start, wait_until
+from tests.support.pictures import write_pools
+from tests.support.runs import contents
+from tests.support.servers import free_port
+
+BLOWS = ["worker", "node", "driver", "minio"]
+
+
+def strike(blow, driver, nodes, minio):
+    if blow == "worker":
+        ours = psutil.Process().children(recursive=True)
+        next(it for it in ours if it.is_running() and it.name().startswith("ray::Imglean")).kill()
+    elif blow == "node":
+        nodes.remove_node(next(iter(nodes.worker_nodes)), allow_graceful=False)
+        nodes.add_node(num_cpus=1)
+    elif blow == "driver":
+        driver.kill()
+    else:
+        minio.kill()
+        minio.start()
+
+
+def survive(blow, arguments, is_under_way, nodes, minio):
+    driver = start(*arguments)
+    wait_until(lambda: is_under_way() or driver.poll() is not None)
+    assert driver.poll() is None, driver.stderr.read()
+    strike(blow, driver, nodes, minio)
+    errors = driver.communicate(timeout=150)[1]
+    if blow == "driver":
+        imglean(*arguments)
+    else:
+        assert driver.returncode == 0, errors
+
+
+def copy(source, target):
+    source, target = open_store(source), open_store(target)
+    for key in source.list():
+        target.write(key, source.read(key))
+
+
+@pytest.fixture(scope="module")
+def laptop(tmp_path_factory):
+    """A run of several shards, before and after it is processed by local workers."""
+    folder = tmp_path_factory.mktemp("laptop")
+    Run(folder / "raw").add(write_pools(folder / "photos", right=200, wrong=60))
+    copy(folder / "raw", folder / "done")
+    Run(folder / "done").process()
+    return folder
+
+
+@pytest.mark.parametrize("blow", BLOWS)
+def test_processing_gives_the_laptops_tables_whatever_dies(blow, laptop, nodes, minio):
+    run = minio.new_location()
+    copy(laptop / "raw", run)
+    store = open_store(run)
+    survive(
+        blow,
+        ["process", run, "--cluster", nodes.address],
+        lambda: store.list("parts/screen"),
+        nodes,
+        minio,
+    )
+    for table in ("images", "prototypes"):
+        assert list(Run(run).rows(table)) == list(Run(laptop / "done").rows(table))
+
+
+@pytest.mark.parametrize("blow", BLOWS)
+def test_a_crawl_loses_and_doubles_nothing_whatever_dies(blow, new_site, nodes, minio, tmp_path):
+    sites = [new_site() for _ in range(3)]
+    urls = [url for site in sites for url in site.images(60)]
+    for site in sites:
+        site.image_delay = 0.25
+    (tmp_path / "urls.txt").write_text("\n".join(urls))
+    run = minio.new_location()
+    arguments = ["fetch", tmp_path / "urls.txt", "-o", run, "--cluster", nodes.address]
+    arguments += ["--allow-network", "127.0.0.0/8", "--set", "crawl.commit_seconds=0.3"]
+    survive(blow, arguments, lambda: len(sites[0].asked()) > 20, nodes, minio)
+    rows, ids = contents(run)
+    assert sorted(row["source"] for row in rows) == sorted(urls)
+    assert sorted(row["id"] for row in rows) == ids
+    if blow == "minio":  # Elsewhere the server still sleeps on the connections of the dead.
+        assert max(site.most_connections for site in sites) == 4
+
+
+def test_a_run_on_s3_opens_on_disk_and_exports_to_s3(nodes, minio, tmp_path):
+    run, exported = minio.new_location(), minio.new_location()
+    imglean("demo", "-o", run, "--cluster", nodes.address, "--limit", 30)
+    copy(run, tmp_path)
+    assert Run(tmp_path).process().names == Run(run).status().names
+    assert Run(run).export(exported) == len(open_store(exported).list()) - 1 > 100
+
+
+def test_ray_job_submit(laptop, nodes, tmp_path):
+    copy(laptop / "raw", tmp_path)
+    submit = [
+        sys.executable,
+        "-m",
+        "ray.scripts.scripts",
+        "job",
+        "submit",
+        "--address",
+        f"http://{nodes.head_node.webui_url}",
+    ]
+    job = command("process", tmp_path, "--cluster", "auto", "--until", "filter")
+    done = subprocess.run([*submit, "--", *job], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0 and "Report:" in done.stdout, done.stdout + done.stderr
+
+
+def test_a_node_without_access_is_named_before_any_work(nodes, minio):
+    with patch.dict(os.environ, AWS_SECRET_ACCESS_KEY="wrong"):
+        node = nodes.add_node(num_cpus=1)
+    try:
+        run = minio.new_location()
+        done = imglean("demo", "-o", run, "--cluster", nodes.address, code=1)
+    finally:
+        nodes.remove_node(node)
+    assert (
+        f"id {node.node_id[:8]}) has no access" in done.stderr and done.stderr.count("Node ") == 1
+    )
+    assert open_store(run).is_empty()
+
+
+def test_another_version_or_an_unshared_folder_is_a_fault(tmp_path):
+    assert "but the driver has 0.0.1" in find_fault("0.0.1", None, "")
+    assert "every node mounts" in find_fault(installation(), open_store(tmp_path), ".marker")
+
+
+def test_ray_is_joined_and_never_started(tmp_path):
+    assert "HOST:PORT" in imglean("demo", "-o", tmp_path, "--cluster", "local", code=2).stderr
+    closed = f"127.0.0.1:{free_port()}"
+    assert (
+        "No Ray cluster answers"
+        in imglean("demo", "-o", tmp_path, "--cluster", closed, code=1).stderr
+    )
