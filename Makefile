@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+RUN ?= demo-run
+
+.PHONY: setup demo test check minio constraints
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/imglean demo -o $(RUN)
+
+test: setup
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+
+check: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# An S3 server on localhost for local work. The tests find this copy too.
+minio: .tools/minio/bin/minio
+	deploy/local-minio.sh $<
+
+.tools/minio/bin/minio:
+	if command -v minio; then mkdir -p $(@D) && ln -s "$$(command -v minio)" $@; \
+	else micromamba create --yes --quiet --prefix $(CURDIR)/.tools/minio --channel conda-forge minio-server; fi
+
+constraints:
+	$(PYTHON) -m venv --clear .tools/fresh
+	.tools/fresh/bin/python -m pip install --quiet '.[dev]'
+	.tools/fresh/bin/python -m pip list --format freeze --exclude imglean --exclude pip --exclude setuptools > constraints.txt

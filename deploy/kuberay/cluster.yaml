@@ -1,0 +1,38 @@
+# Needs the KubeRay operator, the image pushed to your registry, and a secret `imglean`.
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: imglean
+spec:
+  headGroupSpec:
+    serviceType: ClusterIP
+    rayStartParams:
+      num-cpus: "0"
+    template:
+      spec:
+        securityContext: { runAsNonRoot: true }
+        containers:
+          - name: head
+            image: imglean
+            envFrom: [{ secretRef: { name: imglean } }]
+            env: [{ name: RAY_AUTH_MODE, value: token }]
+            resources:
+              requests: { cpu: "1", memory: 4Gi }
+              limits: { cpu: "2", memory: 4Gi }
+  workerGroupSpecs:
+    - groupName: workers
+      replicas: 2
+      minReplicas: 1
+      maxReplicas: 50
+      rayStartParams: {}
+      template:
+        spec:
+          securityContext: { runAsNonRoot: true }
+          containers:
+            - name: worker
+              image: imglean
+              envFrom: [{ secretRef: { name: imglean } }]
+              env: [{ name: RAY_AUTH_MODE, value: token }]
+              resources:
+                requests: { cpu: "4", memory: 6Gi }
+                limits: { cpu: "4", memory: 6Gi }

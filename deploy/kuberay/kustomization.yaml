@@ -1,0 +1,7 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [cluster.yaml, network-policy.yaml]
+images:
+  - name: imglean
+    newName: registry.example.com/imglean  # Where you pushed the image.
+    newTag: 0.1.0
