@@ -38,6 +38,13 @@ class Reason(StrEnum):
     CRASHED = "crashed", "The image crashed or hung its worker."
     TOO_SMALL = "too_small", "The shorter side is under the minimum."
     DUPLICATE = "duplicate", "An exact copy of another image of this name."
+    NEAR_DUPLICATE = "near_duplicate", "An edited copy of a better image of this name."
+    BLANK = "blank", "Blank, or nearly of one colour."
+    BLURRED = "blurred", "Nothing in it is sharp."
+    BANNER = "banner", "A strip, or the size of an advertising banner."
+    PLACEHOLDER = "placeholder", "A graphic that its host sends for many URLs."
+    DRAWING = "drawing", "A drawing, chart, map or text. --keep-drawings keeps these."
+    LOW_SCORE = "low_score", "It probably shows something else. --min-score moves the cut."
 
 
 class Refusal(Exception):

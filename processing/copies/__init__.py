@@ -1,0 +1,1 @@
+"""Find rescaled, recompressed, mirrored, cropped, framed and watermarked copies."""

@@ -1,0 +1,1 @@
+"""Tell junk and drawings from photos."""

@@ -1,0 +1,1 @@
+"""The scripts that make the models in the package. Run as `python -m training.NAME`."""

@@ -1,0 +1,117 @@
+"""Train the drawing filter, and write processing/models/drawings.npz."""
+
+import io
+import random
+
+import numpy as np
+from PIL import Image, ImageEnhance, ImageOps
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.svm import SVC
+
+from benchmarks.harness import arguments
+from processing.filtering.drawings import SIDE, style_features
+from processing.images.decoding import decode
+from processing.models import FOLDER
+from training import splits
+from training.graphics import graphic
+
+GAMMA, C = 0.3, 10
+
+
+def as_found(image, chance):
+    """Every image gets a random size and compression, so that neither can be learnt as a cue."""
+    image = image.convert("RGB")
+    if chance.random() < 0.5:
+        image = ImageOps.crop(
+            image, tuple(round(side * chance.uniform(0, 0.15)) for side in image.size * 2)
+        )
+    if chance.random() < 0.15:
+        image = ImageEnhance.Color(image).enhance(0)
+    scale = chance.choice([chance.uniform(110, 224), chance.uniform(224, 500), 500]) / max(
+        image.size
+    )
+    image = image.resize(
+        [round(side * min(scale, 1.3)) for side in image.size], Image.Resampling.LANCZOS
+    )
+    image.save(file := io.BytesIO(), "JPEG", quality=chance.randint(60, 97))
+    return decode(file.getvalue(), SIDE).rgb
+
+
+def cut_outs(data):
+    """Photos cut out along the masks of `outlines`, as more varied stand-ins for product shots."""
+    photos, chance = (
+        splits.photos(data, seen=True) + splits.styles(data, "photo", seen=True),
+        random.Random(1),
+    )
+    for photo, file in zip(photos, sorted((data / "outlines/masks").iterdir()), strict=False):
+        mask = ImageOps.expand(Image.open(file).convert("L"), chance.randint(2, 40))
+        picture = ImageOps.fit(Image.open(photo).convert("RGB"), mask.size)
+        yield (
+            str(photo),
+            Image.composite(
+                picture,
+                Image.new(
+                    "RGB",
+                    mask.size,
+                    chance.choice(["white", tuple(chance.choices(range(256), k=3))]),
+                ),
+                mask,
+            ),
+        )
+
+
+def examples(data):
+    """The kind, the group that no fold may split, the image, and whether it is drawn."""
+    for file in splits.photos(data, seen=True) + splits.styles(data, "photo", seen=True):
+        yield "photo", str(file), Image.open(file), False
+    for file in splits.products(data, seen=True):
+        yield "product", file.parent.name, Image.open(file), False
+    for group, image in cut_outs(data):
+        yield "cut-out", group, image, False
+    for file in sorted((data / "turntable/gallery").glob("*/*")):
+        yield "on black", file.parent.name, Image.open(file), False
+    for style in ("cartoon", "sketch"):
+        for file in splits.styles(data, style, seen=True):
+            yield style, str(file), Image.open(file), True
+    for seed in range(200):
+        yield "graphic", str(seed), graphic(seed), True
+
+
+def training_set(data, describe):
+    chance = random.Random(0)
+    rows = [
+        (kind, group, describe(as_found(image, chance)), is_drawn)
+        for kind, group, image, is_drawn in examples(data)
+        for _ in range(4 if kind == "cartoon" else 2)
+    ]
+    return map(np.array, zip(*rows, strict=True))
+
+
+def calibration(model, kinds, groups, features, labels):
+    """The slope and offset from margins to log odds, by cross-validation on whole groups."""
+    margins = cross_val_predict(
+        model, features, labels, groups=groups, cv=GroupKFold(4), method="decision_function"
+    )
+    # On the web, photos outnumber drawings.
+    odds = LogisticRegression(class_weight={False: 1.2, True: 1}).fit(margins[:, None], labels)
+    called = odds.predict(margins[:, None])
+    print(
+        "called drawings in cross-validation:",
+        {str(it): f"{called[kinds == it].mean():.0%}" for it in np.unique(kinds)},
+    )
+    return odds.coef_[0, 0], odds.intercept_[0]
+
+
+if __name__ == "__main__":
+    kinds, groups, features, labels = training_set(arguments(__doc__).data, style_features)
+    model = SVC(C=C, gamma=GAMMA)
+    slope, offset = calibration(model, kinds, groups, features, labels)
+    model.fit(features, labels)
+    np.savez_compressed(
+        FOLDER / "drawings.npz",
+        support=model.support_vectors_.astype(np.float16),
+        gamma=GAMMA,
+        weights=(slope * model.dual_coef_[0]).astype(np.float32),
+        bias=slope * model.intercept_[0] + offset,
+    )

@@ -1,0 +1,31 @@
+"""Train the drawing filter on DINOv2's features, and describe the generic negatives with them."""
+
+import numpy as np
+from sklearn.svm import LinearSVC
+
+from benchmarks.harness import arguments
+from imglean.stages.models import fetch_networks
+from processing.models import FOLDER
+from processing.neural.encoders import dino_features, dino_input
+from training.appearance import general_pictures
+from training.drawings import calibration, training_set
+
+
+def embedded(inputs):
+    return np.vstack([dino_features(inputs[at : at + 32]) for at in range(0, len(inputs), 32)])
+
+
+if __name__ == "__main__":
+    data = arguments(__doc__).data
+    fetch_networks()
+    negatives = embedded([dino_input(it) for it in general_pictures(data)])
+    kinds, groups, inputs, labels = (it[::2] for it in training_set(data, dino_input))
+    features, model = embedded(inputs), LinearSVC(C=0.5)
+    slope, offset = calibration(model, kinds, groups, features, labels)
+    model.fit(features, labels)
+    np.savez_compressed(
+        FOLDER / "neural.npz",
+        negatives=negatives.astype(np.float16),
+        drawing_weights=(slope * model.coef_[0]).astype(np.float32),
+        drawing_bias=slope * model.intercept_[0] + offset,
+    )
