@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUN ?= demo-run
 
-.PHONY: setup demo test check minio constraints
+.PHONY: setup demo test test-neural check minio constraints
 
 setup: .venv/installed
 
@@ -16,6 +16,16 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+
+# The extra has an environment of its own, since its presence changes the default models.
+.tools/neural/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .tools/neural
+	.tools/neural/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[neural]' pytest pytest-timeout hypothesis scikit-learn
+	.tools/neural/bin/python -c 'from imglean.stages.models import fetch_networks; fetch_networks()'
+	touch $@
+
+test-neural: .tools/neural/installed
+	.tools/neural/bin/python -m pytest tests/imglean/test_neural.py
 
 check: setup
 	$(BIN)/ruff check .
@@ -33,5 +43,6 @@ minio: .tools/minio/bin/minio
 
 constraints:
 	$(PYTHON) -m venv --clear .tools/fresh
-	.tools/fresh/bin/python -m pip install --quiet '.[dev]'
-	.tools/fresh/bin/python -m pip list --format freeze --exclude imglean --exclude pip --exclude setuptools > constraints.txt
+	.tools/fresh/bin/python -m pip install --quiet '.[dev,neural]' 'torch==2.13.0'
+	.tools/fresh/bin/python -m pip list --format freeze --exclude imglean --exclude pip --exclude setuptools \
+		| sed 's/+cpu$$//' > constraints.txt

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import random
-import signal
 import subprocess
 import threading
 import time
@@ -72,7 +71,7 @@ def slow(options, folder, count=10_000):
                 time.sleep(1)
                 lines = (line.split() for line in log.read_text().splitlines())
                 served = [float(at) for at, path in lines if path[1:-4].isdigit()]
-            crawl.send_signal(signal.SIGINT)  # The slow hosts would take hours.
+            crawl.terminate()  # The slow hosts would take hours.
         assert len(served) == count
         return max(served) - started
 

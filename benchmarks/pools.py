@@ -1,6 +1,8 @@
 """Ranking and prototypes on `pools`, from the pictures alone. truth.csv is read only to score."""
 
 import csv
+import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +10,16 @@ from sklearn.metrics import average_precision_score
 
 import imglean
 from benchmarks.harness import arguments, scratch
-
-TUNED_ON = {"chair", "cup", "elephant", "laptop", "revolver"}
+from processing.images.decoding import decode
+from training import splits
 
 
 def scored_rows(data, folder, settings=None):
     run = imglean.Run(folder / "run", settings)
     run.add(data / "pools/images")
+    started = time.perf_counter()
+    run.process(until="rank")
+    print(f"filtered and ranked in {time.perf_counter() - started:.1f} s")
     run.process()
     with (data / "pools/truth.csv").open() as file:
         truth = {row["path"]: row["in_class"] == "1" for row in csv.DictReader(file)}
@@ -32,6 +37,9 @@ def report(title, rows):
     clustered = np.array([row["cluster"] is not None for row in rows])
     print(f"{title}: {len(rows)} images, {right.mean():.0%} right")
     print(f"  mean average precision {np.mean(precisions):.3f}")
+    kept = np.array([row["status"] == "kept" for row in rows])
+    print(f"  kept set: precision {right[kept].mean():.3f}, recall {kept[right].mean():.3f}")
+    print("  right images dropped:", dict(Counter(row["reason"] for row in rows if row["right"])))
     print(
         "  of images with an outline,"
         f" wrongly included {(clustered & ~right)[outlined].mean():.1%},"
@@ -40,9 +48,24 @@ def report(title, rows):
     )
 
 
+def siglip_seconds(rows):
+    """From every tenth image, on the same cores, with the network already loaded."""
+    from processing.neural.encoders import agreement
+
+    pictures = [decode(Path(row["source"]).read_bytes(), 320).rgb for row in rows[::10]]
+    agreement(pictures[:1], "chair")
+    started = time.perf_counter()
+    for at in range(0, len(pictures), 16):
+        agreement(pictures[at : at + 16], "chair")
+    return (time.perf_counter() - started) * len(rows) / len(pictures)
+
+
 if __name__ == "__main__":
-    options = arguments(__doc__)
+    options = arguments(__doc__, models={"default": "classic"})
     with scratch() as folder:
-        rows = scored_rows(options.data, folder)
-    report("the five names not tuned on", [row for row in rows if row["name"] not in TUNED_ON])
+        rows = scored_rows(options.data, folder, {"models": options.models})
+    report("the five names tuned on", [row for row in rows if row["name"] in splits.POOLS])
+    report("the five names not tuned on", [row for row in rows if row["name"] not in splits.POOLS])
     report("all ten names", rows)
+    if options.models == "neural":
+        print(f"SigLIP on every image would take {siglip_seconds(rows):.0f} s")

@@ -12,12 +12,15 @@ from cluster.store.tables import read_table
 
 STAGES = ("filter", "rank", "shapes")
 OVERVIEW = "report/index.html"
+COPY_CREDIT = ("source", "page_url", "author", "licence", "licence_url")
 _INDEX = "results.json"
 
 JUDGEMENT = pa.schema(
     {
         "status": pa.string(),
         "duplicate_of": pa.string(),
+        "copy_group": pa.string(),  # The same for all copies of an image, under any name.
+        "copies": pa.list_(pa.struct(dict.fromkeys(COPY_CREDIT, pa.string()))),
         "drawing": pa.float64(),
         "score": pa.float64(),
         "text_score": pa.float64(),
@@ -49,7 +52,7 @@ class NameSummary:
 
     @property
     def latest_part(self) -> str:
-        return self.parts[next(stage for stage in reversed(STAGES) if stage in self.parts)]
+        return [*self.parts.values()][-1]
 
     def count(self, table: pa.Table) -> None:
         """From all of the name's rows."""

@@ -15,6 +15,7 @@ from cluster.run.manifest import read_settings, writing
 from cluster.store import open_store
 from crawler.keywords.names import Name, Queries
 from imglean.settings import Settings, resolve
+from imglean.stages.models import fetch_networks, has_neural_extra
 
 if TYPE_CHECKING:
     from imglean.status import Status
@@ -60,10 +61,10 @@ class Run:
         from imglean.inputs.names import checked_names
 
         _check_stage(until or "shapes")
-        settings = self._settings(may_be_new=True)
+        settings = self._settings(may_be_new=True, processes=bool(until))
         names = checked_names(names)
         session = open_session(self._store, settings.crawl, searches=not seed_urls)
-        with self._engine() as engine:
+        with self._engine(settings if until else None) as engine:
             warm_up(engine)
             work = Harvest(names, seed_urls, settings.crawl, self._progress)
             with self._writing(settings, engine):
@@ -138,8 +139,8 @@ class Run:
     def process(self, *, until: str = "shapes", refit: bool = False) -> "Status":
         """Filter, rank and find shapes, and write the report. Finished work is not repeated."""
         _check_stage(until)
-        settings = self._settings()
-        with self._engine() as engine, self._writing(settings, engine):
+        settings = self._settings(processes=True)
+        with self._engine(settings) as engine, self._writing(settings, engine):
             self._process(engine, settings, until, refit)
         return self.status()
 
@@ -170,11 +171,17 @@ class Run:
             raise ImgleanError(f"{self._store.location} has no kept images.")
         return FORMATS[format](self._store, target, kept, self._progress)
 
-    def _settings(self, *, may_be_new: bool = False) -> Settings:
-        return resolve(read_settings(self._store, may_be_new=may_be_new), self._overrides)
+    def _settings(self, *, may_be_new: bool = False, processes: bool = False) -> Settings:
+        settings = resolve(read_settings(self._store, may_be_new=may_be_new), self._overrides)
+        if processes and settings.models is None:
+            return settings.model_copy(
+                update={"models": "neural" if has_neural_extra() else "classic"}
+            )
+        return settings
 
-    def _engine(self) -> Engine:
-        return open_engine(self._workers, self._cluster, self._store, self._progress)
+    def _engine(self, to_process: Settings | None = None) -> Engine:
+        prepare = fetch_networks if to_process and to_process.models == "neural" else None
+        return open_engine(self._workers, self._cluster, self._store, self._progress, prepare)
 
     @contextmanager
     def _writing(self, settings: Settings, engine: Engine) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 from pydantic import BaseModel, Field, ValidationError
@@ -14,6 +14,11 @@ from crawler.config import CrawlSettings, Section
 
 class FilterSettings(Section):
     min_side: int = Field(default=64, ge=1)
+    keep_drawings: bool = False
+
+
+class RankSettings(Section):
+    min_score: float = Field(default=0.5, ge=0, le=1)
 
 
 class ShapeSettings(Section):
@@ -23,9 +28,11 @@ class ShapeSettings(Section):
 
 class Settings(Section):
     seed: int = Field(default=0, ge=0)
+    models: Literal["classic", "neural"] | None = None  # Settled by the first `process`.
     image_timeout: float = Field(default=60, gt=0)
     crawl: CrawlSettings = CrawlSettings()
     filter: FilterSettings = FilterSettings()
+    rank: RankSettings = RankSettings()
     shapes: ShapeSettings = ShapeSettings()
 
 

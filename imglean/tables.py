@@ -24,7 +24,7 @@ IMAGE_COLUMNS = [
         "height",
         "format",
     ),
-    *("duplicate_of", "drawing", "score", "text_score", "visual_score"),
+    *("duplicate_of", "copy_group", "copies", "drawing", "score", "text_score", "visual_score"),
     *("has_outline", "outline_flaw", "cluster"),
     *("title", "caption", "tags", "creator", "author", "licence", "licence_url", "lat", "lon"),
     *("provider", "mode", "query", "rank", *TEXT_FEATURES),

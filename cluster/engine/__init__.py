@@ -1,5 +1,7 @@
 """Where work runs. Code that takes an `Engine` works on every kind."""
 
+from collections.abc import Callable
+
 from cluster.engine.base import CRASHED, Engine, Worker, WorkerLost
 from cluster.progress import Progress
 from cluster.store import Store
@@ -12,12 +14,18 @@ def open_engine(
     address: str | None = None,
     store: Store | None = None,
     progress: Progress | None = None,
+    prepare: Callable[[], None] | None = None,
 ) -> Engine:
-    """Local processes, or with an address the nodes of a Ray cluster, which must reach `store`."""
+    """Local processes, or with an address the nodes of a Ray cluster, which must reach `store`.
+
+    `prepare` gets a machine what the work needs, or raises `ImgleanError`.
+    """
     if address is not None:
         from cluster.engine.ray_cluster import RayEngine
 
-        return RayEngine(address, workers, store, progress or Progress())
+        return RayEngine(address, workers, store, progress or Progress(), prepare)
     from cluster.engine.local import LocalEngine
 
+    if prepare:
+        prepare()
     return LocalEngine(workers)

@@ -2,14 +2,14 @@
 
 import hashlib
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
-from cluster.errors import StoreError
+from cluster.errors import ImgleanError, StoreError
 from cluster.store import Store
 
 _PACKAGES = ("imglean", "crawler", "cluster", "processing")
@@ -38,10 +38,17 @@ def marker_in(store: Store) -> Iterator[str]:
         store.delete([key])
 
 
-def find_fault(expected: str, store: Store | None, marker: str) -> str | None:
+def find_fault(
+    expected: str, store: Store | None, marker: str, prepare: Callable[[], None] | None = None
+) -> str | None:
     """Runs on the node, and says what it lacks."""
     if installation() != expected:
         return f"has imglean {installation()}, but the driver has {expected}."
+    try:
+        if prepare:
+            prepare()
+    except ImgleanError as error:
+        return f"lacks something. {error}"
     if store is None:
         return None
     try:

@@ -73,10 +73,16 @@ class RayWorker(Worker):
 
 class RayEngine(Engine):
     def __init__(
-        self, address: str, workers: int | None, store: Store | None, progress: Progress
+        self,
+        address: str,
+        workers: int | None,
+        store: Store | None,
+        progress: Progress,
+        prepare: Callable[[], None] | None,
     ) -> None:
         """Without a count of workers it takes every core, also of nodes that join later."""
         self._count, self._store, self._progress = workers, store, progress
+        self._prepare = prepare
         self._has_joined = _join(address)
         self._actor_class = _actor_class()
         self._checks: dict[RayWorker, Future[str | None]] = {}  # Each gives a fault, or None.
@@ -146,7 +152,9 @@ class RayEngine(Engine):
         node = worker.node()
         with marker_in(self._store) if self._store else nullcontext("") as marker:
             try:
-                fault = worker.submit(find_fault, installation(), self._store, marker).result()
+                fault = worker.submit(
+                    find_fault, installation(), self._store, marker, self._prepare
+                ).result()
             except (ImportError, AttributeError, RayError) as error:
                 cause = str(error).strip().rpartition("\n")[2]
                 fault = f"cannot load imglean {installation()}: {cause}"

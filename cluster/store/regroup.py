@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.store.base import Store
+from processing.arrays import Integers
 
 _OFFSET = np.dtype("<i8")
 
@@ -28,8 +29,11 @@ class Section:
     length: int
 
 
-def scatter(store: Store, key: str, table: pa.Table, by: str, buckets: int) -> None:
-    places = np.array([bucket_of(value, buckets) for value in table[by].to_pylist()], int)
+def scatter(store: Store, key: str, table: pa.Table, by: str | Integers, buckets: int) -> None:
+    """`by` is a column of text, or each row's bucket."""
+    if isinstance(by, str):
+        by = np.array([bucket_of(value, buckets) for value in table[by].to_pylist()], int)
+    places = by.astype(np.uint16)  # Sorted by radix.
     order = np.argsort(places, kind="stable")
     edges = np.searchsorted(places[order], np.arange(buckets + 1))
     table = table.take(order)

@@ -14,11 +14,9 @@ from imglean.cli.options import (
     Downloading,
     Json,
     Output,
-    Refit,
+    Processing,
     RunArgument,
     Searching,
-    Stage,
-    Until,
     with_option_groups,
 )
 from imglean.cli.terminal import TerminalProgress, print_json_lines, print_queries, print_status
@@ -39,21 +37,17 @@ app = typer.Typer(
 @app.command()
 @with_option_groups
 def harvest(
-    searching: Searching,
-    downloading: Downloading,
-    common: Common,
-    until: Until = Stage.SHAPES,
-    refit: Refit = False,
+    searching: Searching, downloading: Downloading, processing: Processing, common: Common
 ) -> None:
     """Search, download, clean, rank, outline, cluster and report."""
-    _search(searching, downloading, common, until, refit)
+    _search(searching, downloading, common, processing)
 
 
 @app.command()
 @with_option_groups
 def crawl(searching: Searching, downloading: Downloading, common: Common) -> None:
     """Search and download only."""
-    _search(searching, downloading, common, None, False)
+    _search(searching, downloading, common, None)
 
 
 @app.command()
@@ -91,12 +85,12 @@ def add(
 
 @app.command()
 @with_option_groups
-def process(
-    run: RunArgument, common: Common, until: Until = Stage.SHAPES, refit: Refit = False
-) -> None:
+def process(run: RunArgument, processing: Processing, common: Common) -> None:
     """Clean, rank, outline and cluster a run, and write its report."""
     with TerminalProgress() as progress:
-        result = common.open(run, progress).process(until=until, refit=refit)
+        result = common.open(run, progress, processing.settings()).process(
+            until=processing.until, refit=processing.refit
+        )
     _conclude(result, common)
 
 
@@ -142,24 +136,26 @@ def export(
 @with_option_groups
 def demo(
     output: Output,
+    processing: Processing,
     common: Common,
     images: Annotated[
         Path | None, Option(metavar="FOLDER", help="Serve these photos (subfolder = name).")
     ] = None,
     limit: Annotated[int | None, Option(help="Images to download for each name.")] = None,
-    until: Until = Stage.SHAPES,
 ) -> None:
     """Run `harvest` against a generated web on loopback."""
     from imglean.demo.hosting import hosted_demo
 
     with TerminalProgress() as progress, hosted_demo(output, images) as web:
-        run = common.open(output, progress, {"crawl.limit": limit}, defaults=web.settings)
-        result = run.harvest(web.names, until=until)
+        run = common.open(
+            output, progress, {"crawl.limit": limit}, processing.settings(), defaults=web.settings
+        )
+        result = run.harvest(web.names, until=processing.until, refit=processing.refit)
     _conclude(result, common)
 
 
 def _search(
-    searching: Searching, downloading: Downloading, common: Common, until: str | None, refit: bool
+    searching: Searching, downloading: Downloading, common: Common, processing: Processing | None
 ) -> None:
     from crawler.keywords.names import Name
     from crawler.manners.identity import ContactNeeded
@@ -168,6 +164,8 @@ def _search(
     names: list[str | Name] = [*(searching.names or ())]
     names += read_names(searching.names_file) if searching.names_file else ()
     flags = searching.settings() | downloading.settings()
+    flags |= processing.settings() if processing else {}
+    until, refit = (processing.until, processing.refit) if processing else (None, False)
     if searching.dry_run:
         with TerminalProgress() as progress, TemporaryDirectory() as nowhere:
             queries = common.open(searching.output or nowhere, progress, flags).queries(names)
@@ -186,7 +184,7 @@ def _search(
             raise
         question = "Wikimedia asks how to reach you. Your email address or URL"
         downloading.contact = typer.prompt(question, err=True)
-        _search(searching, downloading, common, until, refit)
+        _search(searching, downloading, common, processing)
     else:
         _conclude(result, common)
 

@@ -25,8 +25,6 @@ RunArgument = Annotated[str, Argument(metavar="RUN", help="A folder or s3://buck
 Output = Annotated[
     str, Option("--output", "-o", metavar="RUN", help="A folder or s3://bucket/prefix.")
 ]
-Until = Annotated[Stage, Option(help="Stop after this stage.")]
-Refit = Annotated[bool, Option("--refit", help="Learn the run's shared models anew.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
@@ -127,12 +125,34 @@ class Searching:
         }
 
 
+@dataclass
+class Processing:
+    until: Annotated[Stage, Option(help="Stop after this stage.")] = Stage.SHAPES
+    models: Annotated[
+        str | None, Option(metavar="classic|neural", help="Default: neural if installed.")
+    ] = None
+    keep_drawings: Annotated[
+        bool | None, Option("--keep-drawings/--drop-drawings", show_default=False)
+    ] = None
+    min_score: Annotated[
+        float | None, Option(help="Drop images that score less. Default: 0.5; 0 keeps all.")
+    ] = None
+    refit: Annotated[bool, Option("--refit", help="Learn the run's shared models anew.")] = False
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "models": self.models,
+            "filter.keep_drawings": self.keep_drawings,
+            "rank.min_score": self.min_score,
+        }
+
+
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take the dataclasses above, whose fields Typer then sees as parameters."""
     groups = {}
     parameters: list[Parameter] = []
     for name, parameter in signature(command).parameters.items():
-        if parameter.annotation in (Common, Downloading, Searching):
+        if parameter.annotation in (Common, Downloading, Processing, Searching):
             groups[name] = parameter.annotation
             parameters += signature(parameter.annotation).parameters.values()
         else:

@@ -57,7 +57,12 @@ def hosted_web(
             "providers": {name: {"url": url, **rates} for name, url in orjson.loads(line).items()},
         }
         try:
-            yield Web(list(files), {"crawl": crawl})
+            # Generated objects are flat paint, which the drawing filter would rightly drop.
+            is_painted = not any(files.values())
+            yield Web(
+                list(files),
+                {"models": "classic", "crawl": crawl, "filter": {"keep_drawings": is_painted}},
+            )
         finally:
             server.kill()
 

@@ -13,7 +13,7 @@ from imglean.results import name_tables
 
 _CREDITS = [
     *("id", "name", "score", "source", "page_url", "provider", "title", "caption", "creator"),
-    *("author", "licence", "licence_url", "width", "height", "lat", "lon"),
+    *("author", "licence", "licence_url", "width", "height", "lat", "lon", "copy_group", "copies"),
 ]
 # Training loaders pass over other formats without a word, so those are converted.
 _WIDELY_READ = {"jpg", "png", "bmp", "webp", "tif"}

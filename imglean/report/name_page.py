@@ -15,7 +15,7 @@ from imglean.results import NameSummary
 from imglean.stages.image_stages import outline_loops
 from processing.arrays import Points
 
-REPORT_VERSION = 1
+REPORT_VERSION = 2
 _SHOWN = {"kept": 500, "cluster": 40, "reason": 48}
 _STRIP_IMAGES, _STRIP_SIDE = 6, 128
 

@@ -11,13 +11,16 @@ from cluster.engine import Engine
 from cluster.store import Store
 from cluster.store.regroup import Section, gather
 from cluster.store.tables import read_table, write_table
-from imglean.stages.image_stages import DESCRIBE
+from imglean.stages.by_shard import part_key
+from imglean.stages.image_stages import ImageStage
 from imglean.stages.keys import digest
 from imglean.stages.regrouping import Census
 from processing.arrays import Floats
+from processing.models import load_model
+from processing.ranking.scoring import Negatives
 
-_SAMPLE = 3000
-_NEGATIVES = 1400
+_SAMPLE = 2000
+_NEGATIVES = 800
 _STATE = "models/background.json"
 
 
@@ -26,22 +29,32 @@ class Background:
     names: list[str | None]
     ids: list[str]
     features: Floats
+    generic: Floats
 
-    def negatives(self, name: str, own_ids: Collection[str]) -> Floats:
+    def negatives(self, name: str, own_ids: Collection[str]) -> Negatives:
         pairs = enumerate(zip(self.names, self.ids, strict=True))
-        others = [at for at, (other, image) in pairs if other != name and image not in own_ids]
-        return self.features[others[:_NEGATIVES]]
+        others = [
+            at for at, (other, image) in pairs if other not in (name, None) and image not in own_ids
+        ]
+        others = others[:_NEGATIVES]
+        names = [str(self.names[at]) for at in others]
+        return Negatives(self.generic, self.features[others], names)
 
 
 def fit_background(
-    engine: Engine, store: Store, census: Census, features: Sequence[Sequence[Section]], refit: bool
+    engine: Engine,
+    store: Store,
+    census: Census,
+    features: Sequence[Sequence[Section]],
+    stage: ImageStage,
+    refit: bool,
 ) -> str:
     """The sample's key. It stays until the run has doubled, so that a top-up reranks few names."""
     state = store.read_json(_STATE)
     if (
         state
         and not refit
-        and state["version"] == DESCRIBE.version
+        and state["version"] == part_key(stage, "")
         and census.rows < 2 * state["rows"]
         and census.names < 2 * state["names"]
     ):
@@ -53,24 +66,28 @@ def fit_background(
         _lowest(pa.concat_tables(engine.map(_sample_bucket, tasks)), _SAMPLE) if tasks else None
     )
     content = sample and sample.select(["id", "name"]).to_pydict()
-    key = f"models/background/{digest(content, DESCRIBE.version)}.parquet"
+    key = f"models/background/{digest(content, part_key(stage, ''))}.parquet"
     empty = pa.schema(
         {"id": pa.string(), "name": pa.string(), "features": pa.binary()}
     ).empty_table()
     write_table(store, key, sample or empty)
     store.write_json(
         _STATE,
-        {"key": key, "version": DESCRIBE.version, "rows": census.rows, "names": census.names},
+        {"key": key, "version": part_key(stage, ""), "rows": census.rows, "names": census.names},
     )
     store.delete(store.list("models/background").keys() - {key})
     return key
 
 
 @lru_cache(maxsize=1)
-def load_background(store: Store, key: str) -> Background:
+def load_background(store: Store, key: str, is_neural: bool) -> Background:
     columns = read_table(store, key).to_pydict()
     features = np.array([np.frombuffer(data, "<f2") for data in columns["features"]], np.float32)
-    return Background(columns["name"], columns["id"], features)
+    if is_neural:
+        generic = load_model("neural")["negatives"]
+    else:
+        generic = load_model("negatives")["levels"] * load_model("negatives")["step"]
+    return Background(columns["name"], columns["id"], features, generic)
 
 
 def _sample_bucket(task: tuple[Store, Sequence[Section], int]) -> pa.Table:

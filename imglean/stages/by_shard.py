@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, islice
 
 import pyarrow as pa
 
@@ -16,6 +16,8 @@ from cluster.store.tables import read_table, write_table
 from imglean.stages.image_stages import SCREEN, ImageStage
 from imglean.stages.keys import digest
 from processing.reasons import Reason, Refusal
+
+_BATCH = 32
 
 
 def part_key(stage: ImageStage, shard: str) -> str:
@@ -85,7 +87,13 @@ def _measure_shard(task: _Task) -> None:
         screened = read_table(store, part_key(SCREEN, task.shard), ["id", "fault"]).to_pylist()
         unusable = {row["id"] for row in screened if row["fault"]}
     images = (image for image in read_shard(store, task.shard) if image.id not in unusable)
-    rows = [{"id": image.id} | _measure(task, image.id, image.data) for image in images]
+    rows: list[Row] = []
+    while batch := [
+        {"id": it.id} | _measure(task, it.id, it.data) for it in islice(images, _BATCH)
+    ]:
+        if stage.finish and (measured := [row for row in batch if "fault" not in row]):
+            stage.finish(measured)
+        rows += batch
     schema = pa.schema(dict.fromkeys(("id", "fault", "fault_detail"), pa.string()) | stage.columns)
     write_table(store, part_key(stage, task.shard), to_table(rows, schema))
 

@@ -20,13 +20,30 @@ class ImageStage:
     version: int
     measure: Callable[[bytes], Row]  # May raise `Refusal`.
     columns: dict[str, pa.DataType]
+    finish: Callable[[list[Row]], None] | None = None  # Completes a batch of rows in place.
 
 
 # The algorithms are imported where they run, so that the driver loads no decoder.
 def _screen(data: bytes) -> Row:
-    from processing.images.decoding import decode, encode_jpeg
+    import cv2
 
-    return {"thumbnail": encode_jpeg(decode(data, THUMBNAIL_SIDE).rgb, 70)}
+    from processing.copies.choice import content_share
+    from processing.copies.index import codes_of
+    from processing.copies.landmarks import find_landmarks
+    from processing.filtering.drawings import SIDE, drawing_probability
+    from processing.filtering.junk import junk_content
+    from processing.images.decoding import decode, encode_jpeg
+    from processing.images.shrinking import fitted_size, shrink
+
+    rgb = decode(data, SIDE).rgb
+    thumbnail = shrink(rgb, fitted_size(rgb.shape[1], rgb.shape[0], THUMBNAIL_SIDE))
+    return {
+        "thumbnail": encode_jpeg(thumbnail, 80),
+        "junk": junk_content(rgb),
+        "drawing": drawing_probability(rgb),
+        "content": content_share(thumbnail),
+        "codes": codes_of(find_landmarks(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)).patches).tobytes(),
+    }
 
 
 def _describe(data: bytes) -> Row:
@@ -34,6 +51,24 @@ def _describe(data: bytes) -> Row:
     from processing.ranking.features import appearance
 
     return {"features": appearance(decode(data, 128).rgb).astype("<f2").tobytes()}
+
+
+def _prepare_embedding(data: bytes) -> Row:
+    from processing.images.decoding import decode
+    from processing.neural.encoders import dino_input
+
+    return {"input": dino_input(decode(data, 224).rgb)}
+
+
+def _embed(rows: list[Row]) -> None:
+    from processing.models import load_model
+    from processing.neural.encoders import dino_features
+    from processing.ranking.cut import logistic
+
+    model, features = load_model("neural"), dino_features([row.pop("input") for row in rows])
+    drawings = logistic(features @ model["drawing_weights"] + model["drawing_bias"])
+    for row, vector, drawing in zip(rows, features, drawings, strict=True):
+        row.update(features=vector.astype("<f2").tobytes(), drawing=float(drawing))
 
 
 def _outline(data: bytes) -> Row:
@@ -64,8 +99,28 @@ def outline_loops(row: Row) -> list[Points]:
     return [np.frombuffer(loop, "<f4").reshape(-1, 2) * size for loop in row["outline"]]
 
 
-SCREEN = ImageStage("screen", "checking images", 1, _screen, {"thumbnail": pa.binary()})
-DESCRIBE = ImageStage("describe", "describing images", 1, _describe, {"features": pa.binary()})
+SCREEN = ImageStage(
+    "screen",
+    "checking images",
+    2,
+    _screen,
+    {
+        "thumbnail": pa.binary(),
+        "junk": pa.string(),
+        "drawing": pa.float32(),
+        "content": pa.float32(),
+        "codes": pa.binary(),
+    },
+)
+DESCRIBE = ImageStage("describe", "describing images", 2, _describe, {"features": pa.binary()})
+EMBED = ImageStage(
+    "embed",
+    "embedding images",
+    1,
+    _prepare_embedding,
+    {"features": pa.binary(), "drawing": pa.float32()},
+    _embed,
+)
 OUTLINE = ImageStage(
     "outline",
     "finding outlines",

@@ -5,19 +5,23 @@ Raise a stage's version when its output changes.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from cluster.run.rows import Row
+from cluster.store import Store
 from imglean.settings import Settings
 from imglean.stages.background import Background
+from processing.arrays import Floats, Integers
 from processing.reasons import Reason
 
-_TRUSTED_SCORE = 0.4
+_TRUSTED_SCORE = 0.5
 
 
 @dataclass(frozen=True)
 class Context:
+    store: Store
     settings: Settings
     view: Callable[[str], Mapping[str, Row]]  # A per-image view's rows by id, read when asked for.
     background: Callable[[], Background]
@@ -32,50 +36,70 @@ class NameStage:
 
 
 def _filter(rows: list[Row], context: Context) -> None:
-    seen: set[str] = set()
-    # Of exact copies, the one that stays has the best credits, and then the best search rank.
-    for row in sorted(rows, key=lambda row: (not row["curated"], not row["licence"])):
-        if row["id"] is None:
-            row["status"] = "failed"
-        elif _is_faulty(row, context.view("faults")):
-            continue
-        elif row["id"] in seen:
-            row.update(status="dropped", reason=Reason.DUPLICATE.value, duplicate_of=row["id"])
-        elif (
-            min(row["width"], row["height"]) < context.settings.filter.min_side
-            and not row["curated"]
-        ):
-            row.update(status="dropped", reason=Reason.TOO_SMALL.value)
-        else:
-            row["status"] = "kept"
-            seen.add(row["id"])
+    from imglean.stages.filtering import filter_rows
+
+    screened = context.view("screened")
+    for row in rows:
+        row["status"] = "failed"
+    styles = context.view("styles") if context.settings.models == "neural" else screened
+    decoded = [
+        row
+        for row in rows
+        if row["id"] and not (_is_faulty(row, screened) or _is_faulty(row, styles))
+    ]
+    for row in decoded:
+        row["drawing"] = round(styles[row["id"]]["drawing"], 4)
+    filter_rows(decoded, screened, context.settings.filter)
 
 
 def _rank(rows: list[Row], context: Context) -> None:
+    from processing.ranking.agreement import with_agreement
+    from processing.ranking.scoring import score_images
     from processing.ranking.text import Mentions, text_log_odds
-    from processing.ranking.visual import best_by_text, combined_scores, visual_scores
 
     described = context.view("features")
     scored = [row for row in rows if row["status"] != "failed" and not _is_faulty(row, described)]
     if not scored or (name := scored[0]["name"]) is None:
         return
     mentions = Mentions(name, {row["query"] for row in scored if row["query"]})
-    text = np.array([text_log_odds(row, mentions) for row in scored])
-    # An image found several times has the best of its texts, and is scored once.
-    ids, place = np.unique([row["id"] for row in scored], return_inverse=True)
-    image_text = np.full(len(ids), -np.inf)
-    np.maximum.at(image_text, place, text)
+    # Copies are one image, with the best of their texts.
+    ids, place = np.unique(
+        [row["duplicate_of"] or row["id"] for row in scored], return_inverse=True
+    )
+    text = np.full(len(ids), -np.inf)
+    np.maximum.at(text, place, [text_log_odds(row, mentions) for row in scored])
     features = np.array([np.frombuffer(described[it]["features"], "<f2") for it in ids], np.float32)
     kept = np.unique(place[[row["status"] == "kept" for row in scored]])
-    positives = kept[best_by_text(image_text[kept])] if len(kept) else kept
-    visual = visual_scores(features, positives, context.background().negatives(name, set(ids)))
-    scores = combined_scores(image_text, visual)
+    negatives = context.background().negatives(name, {row["id"] for row in scored})
+    candidates = kept if len(kept) else np.arange(len(ids))
+    scores = score_images(features, text, candidates, negatives)
+    if context.settings.models == "neural":
+        rows_by_id = {row["id"]: row for row in scored}
+        ask = partial(_agreement, context.store, name, [rows_by_id[it] for it in ids])
+        scores = with_agreement(scores, features, candidates, ask)
     for row, at in zip(scored, place, strict=True):
         row.update(
-            text_score=round(float(image_text[at]), 4),
-            visual_score=round(float(visual[at]), 4),
-            score=round(float(scores[at]), 6),
+            text_score=round(float(text[at]), 4),
+            visual_score=round(float(scores.visual[at]), 4),
+            score=round(float(scores.final[at]), 6),
         )
+
+
+def _agreement(store: Store, name: str, rows: list[Row], places: Integers) -> Floats:
+    from processing.images.decoding import decode
+    from processing.neural.encoders import agreement
+
+    bodies = (
+        store.read_range(rows[at]["shard"], rows[at]["offset"], rows[at]["length"]) for at in places
+    )
+    return agreement([decode(body, 320).rgb for body in bodies], name)
+
+
+def _cut(rows: list[Row], context: Context) -> None:
+    for row in rows:
+        is_judged = row["status"] == "kept" and row["score"] is not None and not row["curated"]
+        if is_judged and row["score"] < context.settings.rank.min_score:
+            row.update(status="dropped", reason=Reason.LOW_SCORE.value)
 
 
 def _shapes(rows: list[Row], context: Context) -> None:
@@ -118,7 +142,9 @@ def _is_faulty(row: Row, view: Mapping[str, Row]) -> bool:
 
 
 NAME_STAGES = (
-    NameStage("filter", 1, _filter, lambda settings: settings.filter),
-    NameStage("rank", 1, _rank, lambda settings: None),
+    NameStage("filter", 2, _filter, lambda settings: settings.filter),
+    NameStage("rank", 2, _rank, lambda settings: None),
     NameStage("shapes", 1, _shapes, lambda settings: (settings.shapes, settings.seed)),
+    # Last, so that moving the cut recomputes nothing.
+    NameStage("cut", 1, _cut, lambda settings: settings.rank),
 )

@@ -10,15 +10,27 @@ from imglean.settings import Settings
 from imglean.stages.background import fit_background
 from imglean.stages.by_name import BucketTask, process_bucket
 from imglean.stages.by_shard import part_key, run_image_stage
-from imglean.stages.image_stages import DESCRIBE, OUTLINE, SCREEN
+from imglean.stages.copies import CopyGroups, find_copies
+from imglean.stages.image_stages import DESCRIBE, EMBED, OUTLINE, SCREEN
+from imglean.stages.name_stages import NAME_STAGES
 from imglean.stages.regrouping import View, regroup, take_census
 
 _FAULT = ("fault", "fault_detail")
-# For each stage of a name, the per-image stage that it needs, and the views of that.
+_SCREENED = View("screened", SCREEN, (*_FAULT, "junk", "drawing", "content"))
+_THUMBNAILS = View("thumbnails", SCREEN, ("thumbnail",))
+_OUTLINES = View("outlines", OUTLINE, (*_FAULT, *OUTLINE.columns))
+# For each family of models and each stage of a name, the views of per-image stages that it needs.
 _NEEDS = {
-    "filter": (SCREEN, {"faults": _FAULT, "thumbnails": ("thumbnail",)}),
-    "rank": (DESCRIBE, {"features": (*_FAULT, *DESCRIBE.columns)}),
-    "shapes": (OUTLINE, {"outlines": (*_FAULT, *OUTLINE.columns)}),
+    "classic": {
+        "filter": [_SCREENED, _THUMBNAILS],
+        "rank": [View("features", DESCRIBE, (*_FAULT, "features"))],
+        "shapes": [_OUTLINES],
+    },
+    "neural": {
+        "filter": [_SCREENED, _THUMBNAILS, View("styles", EMBED, (*_FAULT, "drawing"))],
+        "rank": [View("features", EMBED, (*_FAULT, "features"))],
+        "shapes": [_OUTLINES],
+    },
 }
 
 
@@ -30,19 +42,24 @@ def run_stages(
     inputs: dict[str, object] = {}
     background = ""
     for name in STAGES[: STAGES.index(until) + 1]:
-        stage, wanted = _NEEDS[name]
-        run_image_stage(engine, store, stage, census.shards, settings.image_timeout, progress)
-        _keep_only(store, stage.name, {part_key(stage, shard) for shard in census.shards})
-        for view, columns in wanted.items():
-            views[view] = regroup(engine, store, census, View(view, stage, columns))
+        needs = _NEEDS[settings.models or "classic"][name]
+        stages = {view.stage.name: view.stage for view in needs if view.stage}
+        for stage in stages.values():
+            run_image_stage(engine, store, stage, census.shards, settings.image_timeout, progress)
+            _keep_only(store, stage.name, {part_key(stage, shard) for shard in census.shards})
+        views |= {view.name: regroup(engine, store, census, view) for view in needs}
         if name == "rank":
-            background = fit_background(engine, store, census, views["features"], refit)
-        inputs[name] = stage.version, background
+            background = fit_background(engine, store, census, views["features"], stage, refit)
+        inputs[name] = [part_key(stage, "") for stage in stages.values()], background
 
+    copy_groups = find_copies(engine, store, census, progress)
+    by_bucket: list[CopyGroups] = [{} for _ in range(census.buckets)]
+    for member, groups in copy_groups.items():
+        by_bucket[bucket_of(member, census.buckets)][member] = groups
     earlier: list[dict[str | None, NameSummary]] = [{} for _ in range(census.buckets)]
     for summary in ResultIndex.read(store).names:
         earlier[bucket_of(summary.name, census.buckets)][summary.name] = summary
-    existing = {key for stage in STAGES for key in store.list(f"parts/{stage}")}
+    existing = {key for stage in NAME_STAGES for key in store.list(f"parts/{stage.name}")}
     existing |= set(store.list("report/names"))
     tasks = [
         BucketTask(
@@ -51,6 +68,7 @@ def run_stages(
             {view: sections[bucket] for view, sections in views.items()},
             inputs,
             background,
+            by_bucket[bucket],
             earlier[bucket],
             frozenset(
                 key for it in earlier[bucket].values() for key in _outputs(it) if key in existing

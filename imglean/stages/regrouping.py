@@ -1,8 +1,9 @@
 """Shards fill by host, and later stages work by name. This brings each name's data together."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -78,18 +79,28 @@ class View:
 
 def regroup(engine: Engine, store: Store, census: Census, view: View) -> list[list[Section]]:
     """For each bucket of names, where its share of the view lies."""
-    folder = f"parts/by-name/{view.name}"
     source = view.stage and part_key(view.stage, "")
-    keys = [f"{folder}/{digest(it, census.buckets, source, view.columns)}" for it in census.batches]
-    finished = store.list(folder)
-    tasks = [
-        (store, view, batch, key, census.buckets)
-        for batch, key in zip(census.batches, keys, strict=True)
-        if key not in finished
-    ]
-    engine.map(_scatter_batch, tasks)
-    store.delete(finished.keys() - set(keys))
+    tasks = {
+        digest(batch, census.buckets, source, view.columns): (store, view, batch, census.buckets)
+        for batch in census.batches
+    }
+    keys = run_missing(engine, store, f"parts/by-name/{view.name}", _scatter_batch, tasks)
     return find_sections(store, keys, census.buckets)
+
+
+def run_missing(
+    engine: Engine,
+    store: Store,
+    folder: str,
+    write: Callable[[Any], None],
+    tasks: Mapping[str, tuple[Any, ...]],
+) -> list[str]:
+    """Make `folder` hold one part for each task. `write` gets a key and its task."""
+    wanted = {f"{folder}/{name}": task for name, task in tasks.items()}
+    finished = store.list(folder)
+    engine.map(write, [(key, *task) for key, task in wanted.items() if key not in finished])
+    store.delete(finished.keys() - wanted.keys())
+    return list(wanted)
 
 
 def by_id(store: Store, sections: Sequence[Section]) -> dict[str, Row]:
@@ -97,11 +108,15 @@ def by_id(store: Store, sections: Sequence[Section]) -> dict[str, Row]:
     return {row["id"]: row for row in gather(store, sections).to_pylist()} if sections else {}
 
 
-def _scatter_batch(task: tuple[Store, View, Batch, str, int]) -> None:
-    store, view, batch, key, buckets = task
+def _scatter_batch(task: tuple[str, Store, View, Batch, int]) -> None:
+    key, store, view, batch, buckets = task
+    scatter(store, key, read_view(store, batch, view), "name", buckets)
+
+
+def read_view(store: Store, batch: Batch, view: View) -> pa.Table:
+    """For a per-image view, a row with `name` and `id` for each of the batch's images."""
     if view.stage is None:
-        scatter(store, key, _read_batch(store, batch, None), "name", buckets)
-        return
+        return _read_batch(store, batch, None)
     rows = _read_batch(store, batch, ["name", "id", "shard"])
     pieces = []
     for shard in rows["shard"].drop_null().unique().to_pylist():
@@ -110,8 +125,7 @@ def _scatter_batch(task: tuple[Store, View, Batch, str, int]) -> None:
         places = pc.index_in(wanted["id"], part["id"].combine_chunks())
         names = wanted["name"].filter(places.is_valid())
         pieces.append(part.take(places.drop_null()).append_column("name", names))
-    table = pa.concat_tables(pieces) if pieces else rows.slice(0, 0)
-    scatter(store, key, table, "name", buckets)
+    return pa.concat_tables(pieces) if pieces else rows.slice(0, 0)
 
 
 def _read_batch(store: Store, batch: Batch, columns: list[str] | None) -> pa.Table:

@@ -12,8 +12,8 @@ from cluster.engine.node_check import find_fault, installation
 from cluster.store import open_store
 from imglean import Run
 from tests.support.commands import command, imglean, start, wait_until
-from tests.support.pictures import write_pools
-from tests.support.runs import contents
+from tests.support.pictures import KEEP_PAINTED, write_pools
+from tests.support.runs import contents, copy_run
 from tests.support.servers import free_port
 
 BLOWS = ["worker", "node", "driver", "minio"]
@@ -45,18 +45,12 @@ def survive(blow, arguments, is_under_way, nodes, minio):
         assert driver.returncode == 0, errors
 
 
-def copy(source, target):
-    source, target = open_store(source), open_store(target)
-    for key in source.list():
-        target.write(key, source.read(key))
-
-
 @pytest.fixture(scope="module")
 def laptop(tmp_path_factory):
     """A run of several shards, before and after it is processed by local workers."""
     folder = tmp_path_factory.mktemp("laptop")
-    Run(folder / "raw").add(write_pools(folder / "photos", right=200, wrong=60))
-    copy(folder / "raw", folder / "done")
+    Run(folder / "raw", KEEP_PAINTED).add(write_pools(folder / "photos", right=130, wrong=50))
+    copy_run(folder / "raw", folder / "done")
     Run(folder / "done").process()
     return folder
 
@@ -64,7 +58,7 @@ def laptop(tmp_path_factory):
 @pytest.mark.parametrize("blow", BLOWS)
 def test_processing_gives_the_laptops_tables_whatever_dies(blow, laptop, nodes, minio):
     run = minio.new_location()
-    copy(laptop / "raw", run)
+    copy_run(laptop / "raw", run)
     store = open_store(run)
     survive(
         blow,
@@ -98,13 +92,13 @@ def test_a_crawl_loses_and_doubles_nothing_whatever_dies(blow, new_site, nodes, 
 def test_a_run_on_s3_opens_on_disk_and_exports_to_s3(nodes, minio, tmp_path):
     run, exported = minio.new_location(), minio.new_location()
     imglean("demo", "-o", run, "--cluster", nodes.address, "--limit", 30)
-    copy(run, tmp_path)
+    copy_run(run, tmp_path)
     assert Run(tmp_path).process().names == Run(run).status().names
     assert Run(run).export(exported) == len(open_store(exported).list()) - 1 > 100
 
 
 def test_ray_job_submit(laptop, nodes, tmp_path):
-    copy(laptop / "raw", tmp_path)
+    copy_run(laptop / "raw", tmp_path)
     submit = [
         sys.executable,
         "-m",

@@ -72,7 +72,15 @@ def test_demo(tmp_path):
 def test_demo_serves_a_folder(tmp_path):
     photos = write_pools(tmp_path / "photos", ["key", "Tea cup"], 6, 0)
     [status] = json_lines(
-        "demo", "-o", tmp_path / "run", "--images", photos, "--until", "filter", "--json"
+        "demo",
+        "-o",
+        tmp_path / "run",
+        "--images",
+        photos,
+        "--until",
+        "filter",
+        "--keep-drawings",
+        "--json",
     )
     assert [(name["name"], name["kept"]) for name in status["names"]] == [
         ("key", 6),

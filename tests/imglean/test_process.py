@@ -6,7 +6,7 @@ import pytest
 from lxml import html
 
 from imglean import InputError, Run
-from tests.support.pictures import jpeg, write_pools
+from tests.support.pictures import KEEP_PAINTED, jpeg, write_pools
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def processed(tmp_path_factory):
     (photos / "chair/cut.jpg").write_bytes(jpeg(2, 300)[:3000])
     (photos / "chair/text.jpg").write_text("not a picture")
     (photos / "loose.jpg").write_bytes(jpeg(3))
-    run = Run(folder / "run", workers=2)
+    run = Run(folder / "run", KEEP_PAINTED, workers=2)
     run.add(photos)
     run.process()
     return folder
@@ -89,7 +89,7 @@ def test_right_images_rank_first_and_make_the_prototypes(processed):
 
 
 def test_the_worker_count_changes_nothing(processed, tmp_path):
-    run = Run(tmp_path, workers=1)
+    run = Run(tmp_path, KEEP_PAINTED, workers=1)
     run.add(processed / "photos")
     run.process()
     assert list(run.rows()) == list(Run(processed / "run").rows())
@@ -102,10 +102,17 @@ def test_a_rerun_redoes_nothing_and_a_setting_only_what_depends_on_it(copy):
     assert list(Run(copy).rows()) == rows
     assert set(redone(copy, Run(copy, {"shapes.min_cluster_size": 50}).process)) == {
         "shapes",
+        "cut",
         "names",
     }
     assert not list(Run(copy).rows("prototypes"))
     assert not redone(copy, Run(copy).process)  # The run keeps the setting.
+
+
+def test_moving_the_cut_recomputes_nothing(copy):
+    assert any(row["reason"] == "low_score" for row in Run(copy).rows())
+    assert set(redone(copy, Run(copy, {"rank.min_score": 0}).process)) == {"cut", "names"}
+    assert not any(row["reason"] == "low_score" for row in Run(copy).rows())
 
 
 def test_a_top_up_shows_at_once_and_redoes_only_its_name(copy, tmp_path):

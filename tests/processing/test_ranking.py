@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 from imglean.demo.drawing import draw
+from processing.models import load_model
 from processing.ranking.features import appearance
+from processing.ranking.scoring import Negatives, score_images
 from processing.ranking.text import Mentions, text_log_odds
-from processing.ranking.visual import best_by_text, visual_scores
+from processing.ranking.visual import best_by_text
 
 PANDA = Mentions("red panda", ["firefox"])
 
@@ -54,9 +56,36 @@ def features(subjects, first_seed):
     )
 
 
-@pytest.mark.parametrize("negatives", [60, 0])
-def test_wrong_positives_sink(negatives):
-    pool = features(["chair"] * 30 + [None, None, "cup", "key", "star"] * 4, 0)
-    others = features([None, "cup", "key", "hammer", "star"] * 12, 100)[:negatives]
-    scores = visual_scores(pool, np.arange(50), others)
-    assert (np.argsort(-scores)[:20] < 30).mean() >= 0.9
+def scores_of(pool, others=(), text=None):
+    generic = load_model("negatives")
+    negatives = Negatives(
+        generic["levels"] * generic["step"], features(others, 900), list(map(str, others))
+    )
+    text = np.zeros(len(pool)) if text is None else np.array(text, float)
+    return score_images(features(pool, 0), text, np.arange(len(pool)), negatives).final
+
+
+JUNK = [None, None, "cup", "key", "star", "rock", "hammer", None]
+
+
+def test_wrong_positives_sink_below_the_cut():
+    scores = scores_of(["chair"] * 30 + JUNK * 5, JUNK * 90)
+    assert (np.argsort(-scores)[:15] < 30).all()
+    assert (scores[:30] >= 0.5).mean() > 0.7 and (scores[30:] < 0.5).mean() > 0.85
+
+
+@pytest.mark.parametrize("count", [1, 5, 60])
+@pytest.mark.parametrize(
+    "others", [[], JUNK * 10, ["chair"] * 60], ids=["one name", "others", "a close name"]
+)
+def test_a_clean_set_stays(count, others):
+    assert (scores_of(["chair"] * count, others) >= 0.5).mean() >= 0.9
+
+
+def test_a_pool_of_junk_loses_most():
+    assert (scores_of(["chair"] * 16 + JUNK * 10, JUNK * 90) >= 0.5).mean() < 0.4
+
+
+def test_text_decides_which_look_is_the_name():
+    scores = scores_of(["chair"] * 45 + ["star"] * 45, JUNK[:4] * 15, [2] * 45 + [-2] * 45)
+    assert np.median(scores[:45]) > 0.5 > np.median(scores[45:])

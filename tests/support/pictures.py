@@ -17,6 +17,9 @@ def jpeg(seed=0, side=96):
     return encoded(draw(None, seed, is_plain=False, side=side))
 
 
+KEEP_PAINTED = {"models": "classic", "filter.keep_drawings": True}  # They are flat paint.
+
+
 def write_pools(folder, names=("chair", "hammer", "cup"), right=14, wrong=6, first=0):
     """A subfolder for each name. File names tell the tests, but not the ranking, what is right."""
     for number, name in enumerate(names):

@@ -11,3 +11,9 @@ def contents(location):
     images = [image for key in store.list("shards") for image in read_shard(store, key)]
     assert all(hashlib.sha256(image.data).hexdigest() == image.id for image in images)
     return list(Run(location).rows()), sorted(image.id for image in images)
+
+
+def copy_run(source, target):
+    source, target = open_store(source), open_store(target)
+    for key in source.list():
+        target.write(key, source.read(key))

@@ -1,0 +1,30 @@
+"""Which family of models a run uses, and getting the neural one onto a machine."""
+
+from importlib.util import find_spec
+
+from cluster.errors import ImgleanError
+from processing.neural.names import NETWORKS
+
+
+def has_neural_extra() -> bool:
+    return all(map(find_spec, ("torch", "transformers", "sentencepiece")))
+
+
+def fetch_networks() -> None:
+    """Download the networks unless they are in Hugging Face's cache."""
+    if not has_neural_extra():
+        raise ImgleanError(
+            "The neural models need the extra: pip install '.[neural]'. Or use --models classic."
+        )
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    for network, files in NETWORKS.items():
+        for file in files:
+            try:
+                if not isinstance(try_to_load_from_cache(network, file), str):
+                    hf_hub_download(network, file)
+            except Exception as error:  # Its HTTP client's errors share no base class with its own.
+                cause = str(error).partition("\n")[0]
+                raise ImgleanError(
+                    f"Cannot get {network} ({cause}). --models classic needs no download."
+                ) from error

@@ -1,0 +1,71 @@
+"""The `neural` extra. `make test-neural` installs it and runs these with the real networks."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.datasets import load_sample_images
+
+from imglean import ImgleanError, Run
+from imglean.stages.models import has_neural_extra
+from processing.ranking.agreement import with_agreement
+from processing.ranking.scoring import Scores
+from tests.support.pictures import write_pools
+from training.graphics import graphic
+
+needs_extra = pytest.mark.skipif(
+    not has_neural_extra(), reason="needs the neural extra: make test-neural"
+)
+
+
+def two_looks(count):
+    random = np.random.default_rng(0)
+    is_right = np.arange(count) % 5 < 2
+    features = random.normal(size=(2, 32))[is_right.astype(int)] + random.normal(size=(count, 32))
+    return is_right, features, Scores(random.uniform(0.1, 0.9, count), np.zeros(count))
+
+
+def test_few_answers_carry_to_the_images_that_look_alike():
+    is_right, features, useless = two_looks(200)
+    asked = []
+
+    def ask(rows):
+        asked.extend(rows)
+        return np.where(is_right[rows], -2.0, -14.0)
+
+    scores = with_agreement(useless, features, np.arange(200), ask)
+    assert ((scores.final >= 0.5) == is_right).mean() > 0.97
+    assert len(set(asked)) == len(asked) <= 40
+
+
+def test_a_name_that_the_model_does_not_know_changes_nothing():
+    _, features, scores = two_looks(50)
+    assert (
+        with_agreement(scores, features, np.arange(50), lambda rows: np.full(len(rows), -15.0))
+        is scores
+    )
+
+
+@pytest.mark.skipif(has_neural_extra(), reason="needs the base install")
+def test_without_the_extra_the_error_says_how_to_get_it(tmp_path):
+    Run(tmp_path / "run").add(write_pools(tmp_path / "photos", ["cup"], 1, 0))
+    with pytest.raises(ImgleanError, match=r"\[neural\]"):
+        Run(tmp_path / "run", {"models": "neural"}).process()
+
+
+@needs_extra
+def test_the_name_itself_decides_in_a_small_run_and_the_choice_is_kept(tmp_path):
+    (folder := tmp_path / "photos/flower").mkdir(parents=True)
+    pagoda, flower = map(Image.fromarray, load_sample_images().images)
+    for angle in (0, 25, 50):
+        flower.rotate(angle).crop((170, 70, 470, 370)).save(folder / f"a{angle}.jpg")
+        pagoda.rotate(angle / 3).crop((60, 40, 380, 360)).save(folder / f"b{angle}.jpg")
+    graphic(1001).save(folder / "c.jpg")
+    run = Run(tmp_path / "run", workers=1)
+    run.add(tmp_path / "photos")
+    run.process(until="rank")
+    assert {(row["file_name"][0], row["reason"]) for row in run.rows()} == {
+        ("a", None),
+        ("b", "low_score"),
+        ("c", "drawing"),
+    }
+    assert '"models": "neural"' in (tmp_path / "run/manifest.json").read_text()
