@@ -20,7 +20,6 @@ def dino_input(rgb: Pixels) -> Pixels:
     return cv2.resize(rgb, (_DINO_SIDE, _DINO_SIDE), interpolation=cv2.INTER_AREA)
 
 
-@torch.inference_mode()  # type: ignore[untyped-decorator]
 def dino_features(inputs: Sequence[Pixels]) -> Floats:
     """The class token and the mean patch token of each `dino_input`, side by side."""
     tokens = _network(DINO)(_tensor(inputs, _IMAGENET_MEAN, _IMAGENET_SPREAD)).last_hidden_state
@@ -30,7 +29,6 @@ def dino_features(inputs: Sequence[Pixels]) -> Floats:
     return torch.cat([parts[0], 0.5 * parts[1]], dim=1).cpu().numpy()
 
 
-@torch.inference_mode()  # type: ignore[untyped-decorator]
 def agreement(pictures: Sequence[Pixels], name: str) -> Floats:
     """SigLIP's log odds that "a photo of a NAME" is each picture's caption."""
     network = _network(SIGLIP)
@@ -66,7 +64,7 @@ def _network(name: str) -> Any:
     network = transformers.AutoModel.from_pretrained(
         name, use_safetensors=True, local_files_only=True
     )
-    return network.eval().to(_device())
+    return network.eval().requires_grad_(False).to(_device())
 
 
 def _device() -> str:
