@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -101,8 +102,40 @@ def speed(options, folder):
         )
 
 
+def scale(options, folder):
+    """The time of the copy stage alone, on small images."""
+
+    class Stopwatch(imglean.Progress):
+        def update(self, stage, done, total):
+            if stage == "finding copies":
+                times.append(time.perf_counter())
+                pairs.append(total)
+
+    each = []
+    for count in (10_000, 100_000):
+        times, pairs = [], []
+        photos = write_corpus(
+            options.data,
+            folder / "photos",
+            range(count)[10_000 * bool(each) :],
+            lambda n: f"name {n // 500}",
+            (128, 96),
+        )
+        run = imglean.Run(folder / str(count), {"models": "classic"}, progress=Stopwatch())
+        run.add(photos)
+        copies = sum(
+            it.dropped.get("near_duplicate", 0) for it in run.process(until="filter").names
+        )
+        each.append((times[-1] - times[0]) / count)
+        print(
+            f"{count:,} images: {each[-1] * 1000:.2f} ms each, {pairs[-1]:,} pairs checked, {copies} dropped",
+            flush=True,
+        )
+    print(f"{each[1] / each[0]:.2f}x the time for each image")
+
+
 if __name__ == "__main__":
-    parts = {it.__name__: it for it in (drawings, products, copies, speed)}
+    parts = {it.__name__: it for it in (drawings, products, copies, speed, scale)}
     options = arguments(
         __doc__,
         list(parts),

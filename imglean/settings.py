@@ -98,15 +98,15 @@ def _explain(error: Any) -> str:
     while isinstance(error["input"], dict) and error["input"]:
         inner, error["input"] = next(iter(error["input"].items()))
         key += f".{inner}"
-    known = list(_keys(Settings))
+    known = list(setting_keys(Settings))
     guesses = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
     guesses += difflib.get_close_matches(key, known, 1)
     return f"Unknown setting {key}." + (f" Did you mean {guesses[0]}?" if guesses else "")
 
 
-def _keys(section: type[BaseModel], prefix: str = "") -> Iterable[str]:
+def setting_keys(section: type[BaseModel], prefix: str = "") -> Iterable[str]:
     for name, field in section.model_fields.items():
         if isinstance(field.default, Section):
-            yield from _keys(type(field.default), f"{prefix}{name}.")
+            yield from setting_keys(type(field.default), f"{prefix}{name}.")
         else:
             yield prefix + name

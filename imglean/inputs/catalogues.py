@@ -22,6 +22,7 @@ _HEADINGS = {
     "lon": ("lon", "longitude", "lng"),
     **{name: (name,) for name in ("name", "title", "creator", "author", "page_url", "tags")},
 }
+_UNKNOWN = {"nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _LIST_SUFFIXES = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet"}
 
 
@@ -83,7 +84,8 @@ def read_catalogue(path: Path, main: tuple[str, ...], columns: Mapping[str, str]
             if column is None:
                 extra[heading] = value
             elif column in ("lat", "lon"):
-                row[column] = _degrees(value, column, place)
+                is_unknown = str(value).strip().lower() in _UNKNOWN
+                row[column] = None if is_unknown else _degrees(value, column, place)
             else:
                 row[column] = str(value).strip()
         if "" in known and ("\t" in row["source"] or _has_later_url(row["source"])):

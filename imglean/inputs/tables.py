@@ -106,7 +106,8 @@ def _text_rows(path: Path, main: Collection[str]) -> Iterator[tuple[str, Record]
                     f"{path}, line {number}: {len(cells)} values under {len(headings)} columns. "
                     f"Put quotes around a value that holds {separator!r}."
                 )
-            if cells != headings:  # Joined files repeat their header.
+            # Joined files repeat their header, and pasted ones end in a code fence.
+            if cells not in (headings, ["```"]):
                 pairs = zip(headings, cells, strict=False)
                 yield f"line {number}", {heading: cell for heading, cell in pairs if heading}
 
@@ -153,7 +154,7 @@ def _plain_lines(path: Path, lines: Iterator[str]) -> Iterator[tuple[str, Record
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
         # A spreadsheet pads a single column with separators.
         text = _unquoted(line.strip().rstrip(",;\t"))
-        yield f"line {number}", {"": "" if text.startswith("#") else text}
+        yield f"line {number}", {"": "" if text.startswith(("#", "```")) else text}
 
 
 def _unquoted(cell: str) -> str:

@@ -1,6 +1,8 @@
 import csv
 import gzip
 import json
+import re
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,7 +15,7 @@ from imglean.inputs.catalogues import read_url_list
 from imglean.inputs.folders import local_images
 from imglean.inputs.names import checked_names, read_names
 from imglean.paths import safe_key
-from imglean.settings import read_assignments, resolve
+from imglean.settings import Settings, read_assignments, resolve, setting_keys
 
 URL = "https://a.test/w_1,h_2/a.jpg"
 
@@ -169,3 +171,8 @@ def test_settings_layers_and_types():
 def test_a_wrong_setting_is_named(assignment, message):
     with pytest.raises(InputError, match=message):
         resolve(read_assignments([assignment]))
+
+
+def test_the_manual_lists_every_setting():
+    manual = (Path(__file__).parents[2] / "docs/settings.md").read_text()
+    assert set(re.findall(r"^\| `([a-z_.]+)`", manual, re.MULTILINE)) == set(setting_keys(Settings))
