@@ -1,6 +1,6 @@
 """Read a run's results, whichever stages have run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from cluster.store.tables import read_table
 STAGES = ("filter", "rank", "shapes")
 OVERVIEW = "report/index.html"
 COPY_CREDIT = ("source", "page_url", "author", "licence", "licence_url")
+_IDENTITY = ["name", "source", "order", "id", "reason", "status"]
 _INDEX = "results.json"
 
 JUDGEMENT = pa.schema(
@@ -99,41 +100,53 @@ def split_by_name(table: pa.Table) -> Iterator[tuple[str | None, pa.Table]]:
         start += entry["counts"]
 
 
-def name_tables(
-    store: Store, columns: list[str] | None = None, skip_processed: bool = False
-) -> Iterator[tuple[NameSummary, pa.Table | None]]:
-    """Each name's current rows, best first, and what is known of it.
+def name_tables(store: Store, columns: list[str]) -> Iterator[pa.Table]:
+    """Each name's current rows, best first."""
+    index, needed = ResultIndex.read(store), list({*columns, *_IDENTITY})
+    parts = {summary.name: summary.latest_part for summary in index.names}
+    new = _new_rows(store, index, needed, lambda table: table)
+    for name in sorted(parts.keys() | new.keys(), key=name_order):
+        tables = [read_table(store, parts[name], needed)] if name in parts else []
+        if name in new:
+            tables.append(new.pop(name).sort_by([("order", "ascending"), ("source", "ascending")]))
+            yield current_rows(pa.concat_tables(tables, promote_options="default"))
+        else:
+            yield tables[0]
 
-    With `skip_processed`, the table is None where the summary already covers every row.
-    """
+
+def name_summaries(store: Store) -> dict[str | None, NameSummary]:
+    """Names with rows that are not processed yet are counted anew, and have no finished stages."""
     index = ResultIndex.read(store)
-    needed = columns and list({*columns, "name", "source", "order", "id", "reason", "status"})
-    tables = [
-        _unjudged(
-            read_table(store, key, needed and [it for it in needed if it in SCHEMA.names]), needed
-        )
-        for key in index.new_row_files(store)
-    ]
-    new = dict(split_by_name(pa.concat_tables(tables))) if tables else {}
-    del tables
-    known = {summary.name: summary for summary in index.names}
-    for name in sorted(known.keys() | new.keys(), key=name_order):
-        if name not in new:
-            part = None if skip_processed else read_table(store, known[name].latest_part, needed)
-            yield known[name], part
-            continue
-        judged = [read_table(store, known[name].latest_part, needed)] if name in known else []
-        added = new.pop(name).sort_by([("order", "ascending"), ("source", "ascending")])
-        table = current_rows(pa.concat_tables([*judged, added], promote_options="default"))
-        summary = NameSummary(name, prototypes=known[name].prototypes if name in known else None)
-        summary.count(table)
-        yield summary, table
+    summaries = {summary.name: summary for summary in index.names}
+    for name, table in _new_rows(store, index, _IDENTITY, _countable).items():
+        earlier = summaries.get(name)
+        judged = [_countable(read_table(store, earlier.latest_part, _IDENTITY))] if earlier else []
+        summaries[name] = NameSummary(name, prototypes=earlier.prototypes if earlier else None)
+        summaries[name].count(current_rows(pa.concat_tables([*judged, table])))
+    return summaries
 
 
-def _unjudged(rows: pa.Table, columns: Iterable[str] | None) -> pa.Table:
+def _new_rows(
+    store: Store, index: ResultIndex, columns: list[str], reduce: Callable[[pa.Table], pa.Table]
+) -> dict[str | None, pa.Table]:
+    stored = [column for column in columns if column in SCHEMA.names]
+    keys = index.new_row_files(store)
+    tables = [reduce(_unjudged(read_table(store, key, stored), columns)) for key in keys]
+    return dict(split_by_name(pa.concat_tables(tables))) if tables else {}
+
+
+def _countable(table: pa.Table) -> pa.Table:
+    """Without the long texts, so that counting a huge crawl takes little memory."""
+    columns = {name: table[name] for name in _IDENTITY}
+    columns["source"] = pa.array(map(hash, table["source"].to_pylist()), pa.int64())
+    columns["id"] = pc.binary_length(table["id"])
+    return pa.table(columns)
+
+
+def _unjudged(rows: pa.Table, columns: Iterable[str]) -> pa.Table:
     status = pc.if_else(rows["reason"].is_null(), "kept", "failed")
     for column in JUDGEMENT:
-        if columns is None or column.name in columns:
+        if column.name in columns:
             values = status if column.name == "status" else pa.nulls(len(rows), column.type)
             rows = rows.append_column(column, values)
     return rows

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cluster.store import Store
 from crawler.frontier.summary import CrawlSummary
-from imglean.results import OVERVIEW, STAGES, NameSummary, name_order, name_tables
+from imglean.results import OVERVIEW, STAGES, NameSummary, name_order, name_summaries
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Status:
 
 def read_status(store: Store) -> Status:
     crawl = CrawlSummary.read(store)
-    summaries = {it.name: it for it, _ in name_tables(store, ["status"], skip_processed=True)}
+    summaries = name_summaries(store)
     remarks = crawl.remarks()
     waiting = [it for it in summaries.values() if STAGES[-1] not in it.parts and it.downloaded]
     if waiting:

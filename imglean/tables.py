@@ -33,8 +33,7 @@ IMAGE_COLUMNS = [
 
 def image_rows(store: Store) -> Iterator[Row]:
     """Name by name, best first."""
-    for _, table in name_tables(store, [*IMAGE_COLUMNS, "extra"]):
-        assert table is not None
+    for table in name_tables(store, [*IMAGE_COLUMNS, "extra"]):
         for batch in table.select([*IMAGE_COLUMNS, "extra"]).to_batches(5000):
             yield from map(with_own_columns, batch.to_pylist())
 

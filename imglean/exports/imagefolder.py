@@ -33,8 +33,7 @@ def export_imagefolder(run: Store, destination: Store, total: int, progress: Pro
 
     lines: list[bytes] = []
     with ThreadPoolExecutor(8) as threads:
-        for _, table in name_tables(run, [*_CREDITS, "shard", "offset", "length", "format"]):
-            assert table is not None
+        for table in name_tables(run, [*_CREDITS, "shard", "offset", "length", "format"]):
             kept = table.filter(pc.equal(table["status"], "kept")).to_pylist()
             # Before `process`, exact copies are still marked as kept.
             unique = {row["id"]: row for row in reversed(kept)}

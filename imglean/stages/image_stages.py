@@ -27,7 +27,7 @@ class ImageStage:
 def _screen(data: bytes) -> Row:
     import cv2
 
-    from processing.copies.choice import content_share
+    from processing.copies.frames import unframed
     from processing.copies.index import codes_of
     from processing.copies.landmarks import find_landmarks
     from processing.filtering.drawings import SIDE, drawing_probability
@@ -36,13 +36,16 @@ def _screen(data: bytes) -> Row:
     from processing.images.shrinking import fitted_size, shrink
 
     rgb = decode(data, SIDE).rgb
+    content = unframed(rgb)
     thumbnail = shrink(rgb, fitted_size(rgb.shape[1], rgb.shape[0], THUMBNAIL_SIDE))
     return {
         "thumbnail": encode_jpeg(thumbnail, 80),
         "junk": junk_content(rgb),
         "drawing": drawing_probability(rgb),
-        "content": content_share(thumbnail),
-        "codes": codes_of(find_landmarks(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)).patches).tobytes(),
+        "content": content.size / rgb.size,
+        "codes": codes_of(
+            find_landmarks(cv2.cvtColor(content, cv2.COLOR_RGB2GRAY)).patches
+        ).tobytes(),
     }
 
 
