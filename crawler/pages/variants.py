@@ -16,7 +16,7 @@ _LAZY_SOURCES = (
 )
 _SOURCE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
 # As in the HTML standard, a URL runs to white space and may hold commas.
-_SOURCE_SET_ENTRY = re.compile(r"[\s,]*(\S*[^\s,])(?:,+(?=\s|$)|\s+([^,]*)|$)")
+_SOURCE_SET_ENTRY = re.compile(r"[\s,]*+(\S*[^\s,])(?:,+(?=\s|$)|\s+([^,]*)|$)")
 _DESCRIPTOR = re.compile(r"([0-9]{1,6}(?:\.[0-9]+)?)([wx])")
 _EXTENSION = r"\.(?:jpe?g|png|webp|avif|gif|img)\b"
 _SIZE_IN_PATH = re.compile(rf"[-_]?\d{{2,4}}x\d{{2,4}}|@\dx|-scaled|(?<=/)\d+px-|{_EXTENSION}")
@@ -61,7 +61,8 @@ def variants_of(image: Element) -> Iterator[Variant]:
 
 def parse_source_set(text: str) -> list[tuple[str, str]]:
     return [
-        (match[1], (match[2] or "").strip()) for match in _SOURCE_SET_ENTRY.finditer(text[:20_000])
+        (match[1], (match[2] or "").strip())
+        for match in _SOURCE_SET_ENTRY.finditer(text[:20_000].rstrip(", \t\n\r\f"))
     ]
 
 

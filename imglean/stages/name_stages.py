@@ -63,18 +63,17 @@ def _rank(rows: list[Row], context: Context) -> None:
         return
     mentions = Mentions(name, {row["query"] for row in scored if row["query"]})
     # Copies are one image, with the best of their texts.
-    ids, place = np.unique(
-        [row["duplicate_of"] or row["id"] for row in scored], return_inverse=True
-    )
+    rows_by_id = {row["id"]: row for row in scored}
+    images = [rows_by_id.get(row["duplicate_of"], row)["id"] for row in scored]
+    ids, place = np.unique(images, return_inverse=True)
     text = np.full(len(ids), -np.inf)
     np.maximum.at(text, place, [text_log_odds(row, mentions) for row in scored])
     features = np.array([np.frombuffer(described[it]["features"], "<f2") for it in ids], np.float32)
     kept = np.unique(place[[row["status"] == "kept" for row in scored]])
-    negatives = context.background().negatives(name, {row["id"] for row in scored})
+    negatives = context.background().negatives(name, rows_by_id)
     candidates = kept if len(kept) else np.arange(len(ids))
     scores = score_images(features, text, candidates, negatives)
     if context.settings.models == "neural":
-        rows_by_id = {row["id"]: row for row in scored}
         ask = partial(_agreement, context.store, name, [rows_by_id[it] for it in ids])
         scores = with_agreement(scores, features, candidates, ask)
     for row, at in zip(scored, place, strict=True):

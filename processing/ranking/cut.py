@@ -12,6 +12,7 @@ from processing.arrays import Floats
 _WRONG_MEAN = 0.25  # A pool's wrong images resemble each other a little.
 _RIGHT_SPREAD = 0.37  # Of the right images' mean.
 _LEAST_RIGHT_MEAN, _LEAST_RIGHT_SPREAD = 1.3, 0.9
+_LEAST_SIGNAL = 0.1
 _BENEFIT_OF_DOUBT = 6  # As if this many more images were right, which protects small sets.
 _DOUBT = 0.3  # An image stays unless its chance of being right is less.
 
@@ -19,6 +20,8 @@ _DOUBT = 0.3  # An image stays unless its chance of being right is less.
 def wrong_count(scores: Floats, negatives: Floats, prior_log_odds: Floats) -> int:
     """How many of the images are probably wrong."""
     values = (scores - negatives.mean()) / (negatives.std() + 1e-9)
+    if values.mean() < _LEAST_SIGNAL:
+        return 0  # The images share no look at all, so any cut would be at random.
     right = np.where(values > np.median(values), 0.9, 0.4)
     for _ in range(200):
         share = (right.sum() + _BENEFIT_OF_DOUBT) / (len(values) + _BENEFIT_OF_DOUBT + 1e-6)

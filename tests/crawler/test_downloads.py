@@ -1,8 +1,10 @@
 """Bodies that are wrong, endless or huge."""
 
+import asyncio
 import gzip
 import hashlib
 import io
+import os
 import ssl
 import subprocess
 import time
@@ -12,6 +14,12 @@ import pytest
 from PIL import Image
 
 from cluster.run.shards import read_shard
+from cluster.store import open_store
+from crawler.config import CrawlSettings
+from crawler.download.outbox import Outbox
+from crawler.download.sink import ImageSink
+from crawler.messages import Job
+from processing.reasons import Refusal
 from tests.support.pictures import encoded, jpeg
 from tests.support.sites import Answer, in_turn, redirect
 
@@ -180,3 +188,22 @@ def test_more_hosts_than_fit_the_window_all_finish(new_site, crawls, monkeypatch
     monkeypatch.setattr("crawler.frontier.windows._JOBS_FOR_EACH_WORKER", capacity)
     urls = [url for _ in range(9) for url in new_site().images(11)]
     assert [row["status"] for row in crawls.fetch(urls).values()] == ["kept"] * 99
+
+
+def test_in_quarantine_an_image_that_kills_the_decoder_is_a_failed_row(tmp_path):
+    async def sink_two_images():
+        outbox = Outbox()
+        sink = ImageSink(
+            open_store(tmp_path), CrawlSettings(resize=50), outbox, asyncio.Event(), True
+        )
+        admit = sink._admit
+        sink._admit = lambda body: os._exit(11) if body == b"fatal" else admit(body)
+        with pytest.raises(Refusal, match="crashed"):
+            await sink.add(Job("image", "a", "group"), b"fatal")
+        await sink.add(Job("image", "b", "group"), jpeg())
+        await sink.flush()
+        sink.close()
+        return await outbox.collect()
+
+    report = asyncio.run(sink_two_images())
+    assert [it.job.key for it in report.outcomes] == ["b"] and len(report.sealed) == 1

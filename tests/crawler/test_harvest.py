@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from cluster.store.tables import read_table
-from imglean import Name
+from imglean import Name, Run
 from tests.support.sites import Answer, in_turn, redirect
 
 
@@ -201,3 +201,11 @@ def test_a_seed_is_followed_on_its_own_host_to_its_depth(site, new_site, crawls)
         site.images(3)
     )
     assert not other.seen and not site.asked("/no") and len(site.asked("/next")) == 1
+
+
+def test_a_search_that_finds_nothing_is_reported(site, crawls):
+    site.routes = {"/openverse": openverse(lambda _: [])}
+    assert crawls.harvest("chair", **at(site, "openverse")) == {}
+    status = Run(crawls.store.location, {"models": "classic"}, workers=1).process()
+    assert [(it.name, it.shortfall) for it in status.names] == [("chair", 300)]
+    assert b"Nothing was found for: chair" in crawls.store.read("report/index.html")

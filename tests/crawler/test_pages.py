@@ -125,3 +125,7 @@ FRAGMENTS = [
 def test_any_markup_gives_only_web_urls(html):
     assert all(it["source"].startswith(("http://", "https://")) for it in pictures(f"<p>{html}"))
     assert isinstance(html_to_text(html), str)
+
+
+def test_a_source_set_of_commas_ends():
+    assert parse_source_set("a.jpg 1x" + "," * 50_000) == [("a.jpg", "1x")]

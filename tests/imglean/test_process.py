@@ -174,3 +174,15 @@ def test_imagefolder_holds_the_kept_bytes_with_credits(processed, tmp_path):
     )
     with pytest.raises(InputError, match="not empty"):
         run.export(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "content", [b"no picture", jpeg(side=300)[:3000], jpeg(side=8)], ids=["text", "cut", "tiny"]
+)
+def test_a_run_with_nothing_usable_still_gets_its_report(tmp_path, content):
+    (tmp_path / "photos/cup").mkdir(parents=True)
+    (tmp_path / "photos/cup/a.jpg").write_bytes(content)
+    run = Run(tmp_path / "run", KEEP_PAINTED, workers=1)
+    run.add(tmp_path / "photos")
+    status = run.process()
+    assert [(it.found, it.kept) for it in status.names] == [(1, 0)] and Path(status.report).exists()

@@ -3,6 +3,7 @@ import pytest
 
 from imglean.demo.drawing import draw
 from processing.models import load_model
+from processing.ranking.cut import wrong_count
 from processing.ranking.features import appearance
 from processing.ranking.scoring import Negatives, score_images
 from processing.ranking.text import Mentions, text_log_odds
@@ -90,3 +91,8 @@ def test_a_pool_of_junk_loses_most():
 def test_text_decides_which_look_is_the_name():
     scores = scores_of(["chair"] * 45 + ["star"] * 45, JUNK[:4] * 15, [2] * 45 + [-2] * 45)
     assert np.median(scores[:45]) > 0.5 > np.median(scores[45:])
+
+
+def test_a_name_with_no_look_of_its_own_is_not_cut_at_random():
+    scores = np.random.default_rng(0).normal(size=1000)
+    assert wrong_count(scores[:400], scores[400:], np.zeros(400)) == 0
