@@ -14,9 +14,10 @@ from aiohttp import web
 
 import imglean
 from benchmarks.harness import IMGLEAN, arguments, measure, scratch, with_own_bytes
-from benchmarks.nginx import ALLOW, HOSTS, free_port, nginx
+from benchmarks.nginx import ALLOW, HOSTS, nginx
 from imglean.demo.hosting import hosted_web
 from processing.images.decoding import encode_jpeg
+from tests.support.servers import free_port
 
 TINY = encode_jpeg(np.zeros((8, 8, 3), np.uint8), 50)
 SLOW_HOSTS = ["127.0.2.1", "127.0.2.2"]

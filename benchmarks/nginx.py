@@ -1,9 +1,10 @@
 """nginx on 200 loopback addresses, serving a folder."""
 
-import socket
 import subprocess
 import time
 from contextlib import contextmanager
+
+from tests.support.servers import free_port
 
 HOSTS = [f"127.0.1.{number}" for number in range(1, 201)]
 ALLOW = ["--allow-network", "127.0.0.0/8"]
@@ -22,12 +23,6 @@ http {{
   }}
 }}
 """
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @contextmanager
