@@ -2,6 +2,7 @@
 
 import io
 import random
+from itertools import cycle
 
 import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
@@ -14,6 +15,7 @@ from processing.filtering.drawings import SIDE, style_features
 from processing.images.decoding import decode
 from processing.models import FOLDER
 from training import splits
+from training.cartoons import cartoon, cut_out
 from training.graphics import graphic
 
 GAMMA, C = 0.3, 10
@@ -28,6 +30,9 @@ def as_found(image, chance):
         )
     if chance.random() < 0.15:
         image = ImageEnhance.Color(image).enhance(0)
+    elif chance.random() < 0.4:  # Nor may a subject's colours be a cue.
+        image = ImageEnhance.Color(image).enhance(chance.uniform(0.7, 1.7))
+        image = Image.merge("RGB", chance.sample(image.split(), 3))
     scale = chance.choice([chance.uniform(110, 224), chance.uniform(224, 500), 500]) / max(
         image.size
     )
@@ -38,27 +43,16 @@ def as_found(image, chance):
     return decode(file.getvalue(), SIDE).rgb
 
 
-def cut_outs(data):
-    """Photos cut out along the masks of `outlines`, as more varied stand-ins for product shots."""
-    photos, chance = (
-        splits.photos(data, seen=True) + splits.styles(data, "photo", seen=True),
-        random.Random(1),
-    )
-    for photo, file in zip(photos, sorted((data / "outlines/masks").iterdir()), strict=False):
-        mask = ImageOps.expand(Image.open(file).convert("L"), chance.randint(2, 40))
-        picture = ImageOps.fit(Image.open(photo).convert("RGB"), mask.size)
-        yield (
-            str(photo),
-            Image.composite(
-                picture,
-                Image.new(
-                    "RGB",
-                    mask.size,
-                    chance.choice(["white", tuple(chance.choices(range(256), k=3))]),
-                ),
-                mask,
-            ),
-        )
+def restyled(data):
+    """Photos along the masks of `outlines`: as stand-ins for product shots, and as cartoons."""
+    chance, masks = random.Random(1), sorted((data / "outlines/masks").iterdir())
+    photos = splits.photos(data, seen=True) + splits.styles(data, "photo", seen=True) * 2
+    for photo, file in zip(photos, cycle(masks)):
+        mask = np.array(Image.open(file).convert("L"))
+        picture = ImageOps.fit(Image.open(photo).convert("RGB"), mask.shape[::-1])
+        yield "cut-out", str(photo), cut_out(np.array(picture), mask, chance), False
+        if chance.random() < 0.6:
+            yield "made cartoon", str(photo), cartoon(np.array(picture), mask, chance), True
 
 
 def examples(data):
@@ -67,8 +61,7 @@ def examples(data):
         yield "photo", str(file), Image.open(file), False
     for file in splits.products(data, seen=True):
         yield "product", file.parent.name, Image.open(file), False
-    for group, image in cut_outs(data):
-        yield "cut-out", group, image, False
+    yield from restyled(data)
     for file in sorted((data / "turntable/gallery").glob("*/*")):
         yield "on black", file.parent.name, Image.open(file), False
     for style in ("cartoon", "sketch"):

@@ -1,7 +1,7 @@
 """Train the drawing filter on DINOv2's features, and describe the generic negatives with them."""
 
 import numpy as np
-from sklearn.svm import LinearSVC
+from sklearn.linear_model import RidgeClassifier
 
 from benchmarks.harness import arguments
 from imglean.stages.models import fetch_networks
@@ -20,12 +20,14 @@ if __name__ == "__main__":
     fetch_networks()
     negatives = embedded([dino_input(it) for it in general_pictures(data)])
     kinds, groups, inputs, labels = (it[::2] for it in training_set(data, dino_input))
-    features, model = embedded(inputs), LinearSVC(C=0.5)
+    features, model = embedded(inputs), RidgeClassifier(alpha=230)
+    spreads = features.std(axis=0)
+    features /= spreads
     slope, offset = calibration(model, kinds, groups, features, labels)
     model.fit(features, labels)
     np.savez_compressed(
         FOLDER / "neural.npz",
         negatives=negatives.astype(np.float16),
-        drawing_weights=(slope * model.coef_[0]).astype(np.float32),
+        drawing_weights=(slope * model.coef_.ravel() / spreads).astype(np.float32),
         drawing_bias=slope * model.intercept_[0] + offset,
     )

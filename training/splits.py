@@ -28,3 +28,20 @@ def photos(data, *, seen):
         for file in sorted((data / "photos").glob("*.jpg"))
         if (file.name.lower() < "le") == seen
     ]
+
+
+def outlines(data, *, seen):
+    """Pairs of image and mask. Every other class is seen."""
+    files = sorted((data / "outlines/images").iterdir())
+    classes = sorted({file.name.partition("-")[0] for file in files})[::2]
+    return [
+        (file, data / "outlines/masks" / f"{file.stem}.png")
+        for file in files
+        if (file.name.partition("-")[0] in classes) == seen
+    ]
+
+
+def mpeg7(data, *, seen):
+    """Every other class is seen."""
+    classes = sorted((data / "silhouettes/mpeg7").iterdir())[not seen :: 2]
+    return [file for folder in classes for file in sorted(folder.iterdir())]

@@ -47,7 +47,9 @@ def are_copies(first: Pixels, second: Pixels) -> bool:
 
 def agreements(first: Pixels, second: Pixels) -> Iterator[Agreement]:
     """One for each way, plain or mirrored, in which the two RGB pictures line up."""
-    first, second = at_side(first, COMPARED_SIDE), at_side(second, COMPARED_SIDE)
+    # A small copy has lost fine detail, so the other must lose it too.
+    side = min(COMPARED_SIDE, *(max(it.shape[:2]) for it in (first, second)))
+    first, second = (at_side(at_side(it, side), COMPARED_SIDE) for it in (first, second))
     ours, theirs = (find_landmarks(cv2.cvtColor(it, cv2.COLOR_RGB2GRAY)) for it in (first, second))
     width = second.shape[1] * SIDE / COMPARED_SIDE
     mirrored = Landmarks(theirs.places * [-1, 1, 1] + [width - 1, 0, 0], theirs.patches * MIRRORING)

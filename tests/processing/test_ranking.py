@@ -96,3 +96,16 @@ def test_text_decides_which_look_is_the_name():
 def test_a_name_with_no_look_of_its_own_is_not_cut_at_random():
     scores = np.random.default_rng(0).normal(size=1000)
     assert wrong_count(scores[:400], scores[400:], np.zeros(400)) == 0
+
+
+@pytest.mark.parametrize("shift", [0.2, 0.6, 1.0])
+def test_a_clean_but_varied_name_stays(shift):
+    random = np.random.default_rng(0)
+    scores, negatives = random.normal(shift, 0.9, 2000), random.normal(size=800)
+    assert wrong_count(scores, negatives, np.zeros(2000)) < 200
+
+
+def test_a_few_right_images_that_barely_stand_out_do_not_save_the_junk():
+    random = np.random.default_rng(0)
+    scores = np.r_[random.normal(0.25, 0.9, 170), random.normal(2.2, 0.9, 30)]
+    assert wrong_count(scores, random.normal(size=800), np.zeros(200)) > 120
