@@ -20,7 +20,7 @@ test: setup
 # The extra has an environment of its own, since its presence changes the default models.
 .tools/neural/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .tools/neural
-	.tools/neural/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[neural]' pytest pytest-timeout hypothesis scikit-learn
+	.tools/neural/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[neural]' pytest pytest-timeout hypothesis
 	.tools/neural/bin/python -c 'from imglean.stages.models import fetch_networks; fetch_networks()'
 	touch $@
 

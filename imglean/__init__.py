@@ -8,16 +8,34 @@ if TYPE_CHECKING:
     from cluster.progress import Progress
     from crawler.keywords.names import Name
     from imglean.run import Run
+    from imglean.shapes.classifying import classify_shapes, train_shapes
+    from imglean.shapes.estimator import ShapeClassifier
+    from imglean.shapes.outlining import outline
     from imglean.status import Status
 
-__all__ = ["ImgleanError", "InputError", "Name", "Progress", "Run", "Status"]
+__all__ = [
+    "ImgleanError",
+    "InputError",
+    "Name",
+    "Progress",
+    "Run",
+    "ShapeClassifier",
+    "Status",
+    "classify_shapes",
+    "outline",
+    "train_shapes",
+]
 
 _HOMES = {
     "ImgleanError": "cluster.errors",
     "InputError": "cluster.errors",
-    "Name": "crawler.keywords.names",
     "Progress": "cluster.progress",
+    "Name": "crawler.keywords.names",
     "Run": "imglean.run",
+    "classify_shapes": "imglean.shapes.classifying",
+    "train_shapes": "imglean.shapes.classifying",
+    "ShapeClassifier": "imglean.shapes.estimator",
+    "outline": "imglean.shapes.outlining",
     "Status": "imglean.status",
 }
 

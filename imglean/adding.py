@@ -1,6 +1,5 @@
 """Copy local images into a run."""
 
-import stat
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,11 +11,11 @@ from cluster.run.rows import CANDIDATE, Log, Row, current_rows, row_log
 from cluster.run.shards import FILE_SHARDS, Shard
 from cluster.store import Store
 from crawler.messages import failure
+from imglean.inputs.folders import read_file
 from processing.images.intake import admit
-from processing.reasons import Reason, Refusal
+from processing.reasons import Refusal
 
 _SHARD_FILES = 250  # Small enough that even a small folder gives every worker a share.
-_MAX_FILE_BYTES = 500_000_000
 
 
 def add_files(
@@ -61,13 +60,6 @@ def _stamp(path: Path, max_pixels: int) -> str | None:
 
 def _stored(path: Path, shard: Shard, max_pixels: int) -> Row:
     try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise Refusal(Reason.UNREADABLE, "not a regular file")
-        if status.st_size > _MAX_FILE_BYTES:
-            raise Refusal(Reason.TOO_LARGE, f"over {_MAX_FILE_BYTES:,} bytes")
-        return shard.add(admit(path.read_bytes(), max_pixels))
-    except (OSError, ValueError) as error:
-        return failure(Refusal(Reason.UNREADABLE, getattr(error, "strerror", None) or str(error)))
+        return shard.add(admit(read_file(path), max_pixels))
     except Refusal as refusal:
         return failure(refusal)

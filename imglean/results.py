@@ -1,6 +1,6 @@
 """Read a run's results, whichever stages have run."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from cluster.run.rows import SCHEMA, current_rows
 from cluster.store import Store
 from cluster.store.tables import read_table
+from imglean.labels import read_labels, with_labels
+from imglean.stages.keys import digest
 
 STAGES = ("filter", "rank", "shapes")
 OVERVIEW = "report/index.html"
@@ -29,6 +31,8 @@ JUDGEMENT = pa.schema(
         "has_outline": pa.bool_(),
         "outline_flaw": pa.string(),
         "outline": pa.list_(pa.binary()),
+        "terms": pa.binary(),
+        "objects": pa.int32(),
         "cluster": pa.int32(),
         "cluster_place": pa.int32(),  # By distance from the prototype, which is 0.
         "cluster_spread": pa.float64(),
@@ -48,6 +52,8 @@ class NameSummary:
     failed: dict[str, int] = field(default_factory=dict)
     prototypes: int | None = None
     parts: dict[str, str] = field(default_factory=dict)  # The key of each finished stage's table.
+    inputs: str = ""  # A digest of all that its bucket's results came from,
+    labels: str = ""  # and of its labels when they were counted.
     page: str = ""  # A digest of what its page in the report was made from.
     drawings: list[str] = field(default_factory=list)  # SVG paths of the main prototypes.
 
@@ -58,6 +64,7 @@ class NameSummary:
     def count(self, table: pa.Table) -> None:
         """From all of the name's rows."""
         self.found, self.downloaded = len(table), len(table) - table["id"].null_count
+        self.kept, self.dropped, self.failed = 0, {}, {}
         counts = table.group_by(["status", "reason"]).aggregate([([], "count_all")])
         for row in counts.sort_by(
             [("count_all", "descending"), ("reason", "ascending")]
@@ -100,29 +107,37 @@ def split_by_name(table: pa.Table) -> Iterator[tuple[str | None, pa.Table]]:
         start += entry["counts"]
 
 
-def name_tables(store: Store, columns: list[str]) -> Iterator[pa.Table]:
-    """Each name's current rows, best first."""
-    index, needed = ResultIndex.read(store), list({*columns, *_IDENTITY})
+def name_tables(
+    store: Store, columns: list[str], only: Collection[str | None] | None = None
+) -> Iterator[pa.Table]:
+    """Each name's current rows, best first, with the user's labels applied."""
+    index, labels = ResultIndex.read(store), read_labels(store)
+    needed = list({*columns, *_IDENTITY, "score"} - {"label"})
     parts = {summary.name: summary.latest_part for summary in index.names}
     new = _new_rows(store, index, needed, lambda table: table)
     for name in sorted(parts.keys() | new.keys(), key=name_order):
+        if only is not None and name not in only:
+            continue
         tables = [read_table(store, parts[name], needed)] if name in parts else []
         if name in new:
             tables.append(new.pop(name).sort_by([("order", "ascending"), ("source", "ascending")]))
-            yield current_rows(pa.concat_tables(tables, promote_options="default"))
-        else:
-            yield tables[0]
+            tables = [current_rows(pa.concat_tables(tables, promote_options="default"))]
+        yield with_labels(tables[0], labels.get(name, {}))
 
 
 def name_summaries(store: Store) -> dict[str | None, NameSummary]:
     """Names with rows that are not processed yet are counted anew, and have no finished stages."""
-    index = ResultIndex.read(store)
+    index, labels = ResultIndex.read(store), read_labels(store)
     summaries = {summary.name: summary for summary in index.names}
+    relabelled = {it.name for it in index.names if it.labels != digest(labels.get(it.name, {}))}
     for name, table in _new_rows(store, index, _IDENTITY, _countable).items():
         earlier = summaries.get(name)
         judged = [_countable(read_table(store, earlier.latest_part, _IDENTITY))] if earlier else []
         summaries[name] = NameSummary(name, prototypes=earlier.prototypes if earlier else None)
         summaries[name].count(current_rows(pa.concat_tables([*judged, table])))
+        relabelled |= {name} & labels.keys()
+    for table in name_tables(store, [], relabelled) if relabelled else ():
+        summaries[table["name"][0].as_py()].count(table)
     return summaries
 
 

@@ -1,7 +1,7 @@
 """A run, and everything that can be done to one. The command line is a thin layer over this."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from os import PathLike
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cluster.engine import Engine, open_engine
-from cluster.errors import ImgleanError, InputError
+from cluster.errors import InputError
 from cluster.progress import Progress
 from cluster.run.manifest import read_settings, writing
 from cluster.store import open_store
@@ -18,6 +18,10 @@ from imglean.settings import Settings, resolve
 from imglean.stages.models import fetch_networks, has_neural_extra
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from imglean.inputs.pictures import Paths
+    from imglean.shapes.finding import Sightings
     from imglean.status import Status
 
 Location = str | PathLike[str]
@@ -158,18 +162,78 @@ class Run:
         read_settings(self._store)
         return TABLES[table](self._store)
 
-    def export(self, destination: Location, format: str = "imagefolder") -> int:
-        """Write the kept images to a new or empty place, and give their number."""
+    def table(self, name: str = "images") -> "pa.Table":
+        """The same as one Arrow table."""
+        from imglean.tables import TABLES, arrow_table
+
+        _check_choice("table", name, TABLES)
+        read_settings(self._store)
+        return arrow_table(self._store, name)
+
+    def label(self, name: str | None, ids: str | Iterable[str], accepted: bool | None) -> None:
+        """Accept or reject a name's images, or with None take their labels back.
+
+        Tables and exports follow at once. `process` ranks the other images by the labels.
+        """
+        from imglean.labels import append_labels
+        from imglean.results import name_tables
+
+        read_settings(self._store)
+        ids = [ids] if isinstance(ids, str) else list(ids)
+        known = {
+            it for table in name_tables(self._store, [], [name]) for it in table["id"].to_pylist()
+        }
+        if unknown := [it for it in ids if not it or it not in known]:
+            raise InputError(f"The name {name!r} has no image with the id {unknown[0]!r}.")
+        append_labels(self._store, [(name, it, accepted) for it in ids])
+
+    def export(
+        self,
+        destination: Location,
+        format: str = "imagefolder",
+        *,
+        best: int | None = None,
+        min_score: float | None = None,
+        licence: str = "any",
+        min_side: int | None = None,
+        resize: int | None = None,
+        split: str | Sequence[float] | None = None,
+    ) -> int:
+        """Write the kept images or their outlines to a new or empty place, and give their number.
+
+        `best` is for each name. `split` is the shares of train, validation and test.
+        """
         from imglean.exports import FORMATS
+        from imglean.exports.exporting import export
+        from imglean.exports.selection import Selection
 
         _check_choice("format", format, FORMATS)
-        target = open_store(destination)
-        kept = sum(name.kept for name in self.status().names)
-        if not target.is_empty():
-            raise InputError(f"{target.location} is not empty. Choose a new or empty place.")
-        if not kept:
-            raise ImgleanError(f"{self._store.location} has no kept images.")
-        return FORMATS[format](self._store, target, kept, self._progress)
+        selection = Selection.checked(
+            best=best,
+            min_score=min_score,
+            licence=licence,
+            min_side=min_side,
+            resize=resize,
+            split=split,
+        )
+        settings, target = self._settings(), open_store(destination)
+        return export(self._store, target, format, selection, settings, self._progress)
+
+    def find_shapes(
+        self,
+        images: "Paths",
+        output: Location | None = None,
+        *,
+        names: Collection[str] = (),
+        min_score: float = 0.5,
+    ) -> list["Sightings"]:
+        """Find the prototypes of `names`, or of all, in pictures, and draw them into `output`."""
+        from imglean.shapes.finding import find_prototypes_in
+
+        read_settings(self._store)
+        return find_prototypes_in(
+            self._store, images, output, names, min_score, self._workers, self._progress
+        )
 
     def _settings(self, *, may_be_new: bool = False, processes: bool = False) -> Settings:
         settings = resolve(read_settings(self._store, may_be_new=may_be_new), self._overrides)
@@ -196,7 +260,7 @@ class Run:
         from imglean.stages.pipeline import run_stages
 
         index = run_stages(engine, self._store, settings, until, refit, self._progress)
-        write_overview(self._store, index)
+        write_overview(engine, self._store, index)
 
 
 def _check_stage(until: str) -> None:

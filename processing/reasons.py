@@ -45,6 +45,7 @@ class Reason(StrEnum):
     PLACEHOLDER = "placeholder", "A graphic that its host sends for many URLs."
     DRAWING = "drawing", "A drawing, chart, map or text. --keep-drawings keeps these."
     LOW_SCORE = "low_score", "It probably shows something else. --min-score moves the cut."
+    REJECTED = "rejected", "You rejected it."
 
 
 class Refusal(Exception):

@@ -1,11 +1,14 @@
 """A store in a folder of a local or mounted disk."""
 
 import errno
+import mmap
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from cluster.errors import InputError, StoreError
 from cluster.store.base import Bytes, Store
@@ -26,16 +29,23 @@ class FolderStore(Store):
         return self.read_range(key, 0, -1)
 
     def read_range(self, key: str, offset: int, length: int) -> bytes:
-        with self._explained("read"):
-            try:
-                with self._path(key).open("rb") as file:
-                    file.seek(offset)
-                    return file.read(length)
-            except FileNotFoundError:
-                raise KeyError(key) from None
+        with self._opened(key) as file:
+            file.seek(offset)
+            return file.read(length)
+
+    def read_ranges(self, key: str, starts: Sequence[int], ends: Sequence[int]) -> bytes:
+        with (
+            self._opened(key) as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+        ):
+            return b"".join([data[start:end] for start, end in zip(starts, ends, strict=True)])
 
     def write(self, key: str, data: Bytes) -> None:
         with self._staged(key, data) as (staged, path):
+            staged.replace(path)
+
+    def write_file(self, key: str, file: IO[bytes]) -> None:
+        with self._staged(key, iter(partial(file.read, 1 << 22), b"")) as (staged, path):
             staged.replace(path)
 
     def create(self, key: str, data: Bytes) -> bool:
@@ -76,14 +86,23 @@ class FolderStore(Store):
         return self._root / key
 
     @contextmanager
-    def _staged(self, key: str, data: Bytes) -> Iterator[tuple[Path, Path]]:
+    def _opened(self, key: str) -> Iterator[IO[bytes]]:
+        with self._explained("read"):
+            try:
+                with self._path(key).open("rb") as file:
+                    yield file
+            except FileNotFoundError:
+                raise KeyError(key) from None
+
+    @contextmanager
+    def _staged(self, key: str, data: Bytes | Iterator[bytes]) -> Iterator[tuple[Path, Path]]:
         path = self._path(key)
         staged = self._root / f"{_UNFINISHED}{uuid.uuid4().hex}"
         with self._explained("write to"):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with staged.open("wb") as file:
-                    file.writelines(data if isinstance(data, list) else [data])
+                    file.writelines([data] if isinstance(data, bytes | memoryview) else data)
                     file.flush()
                     os.fsync(file.fileno())
                 yield staged, path

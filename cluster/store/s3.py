@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 import boto3
 from boto3.s3.transfer import TransferConfig
@@ -50,11 +50,15 @@ class S3Store(Store):
 
     def write(self, key: str, data: Bytes) -> None:
         body = _joined(data)
+        if len(body) >= _MULTIPART.multipart_threshold:
+            self.write_file(key, io.BytesIO(body))
+            return
         with self._explained("write to") as client:
-            if len(body) < _MULTIPART.multipart_threshold:
-                client.put_object(**self._address(key), Body=body)
-            else:
-                client.upload_fileobj(io.BytesIO(body), **self._address(key), Config=_MULTIPART)
+            client.put_object(**self._address(key), Body=body)
+
+    def write_file(self, key: str, file: IO[bytes]) -> None:
+        with self._explained("write to") as client:
+            client.upload_fileobj(file, **self._address(key), Config=_MULTIPART)
 
     def create(self, key: str, data: Bytes) -> bool:
         body = _joined(data)

@@ -4,7 +4,10 @@ import signal
 import sys
 
 from cluster.errors import ImgleanError, InputError
-from imglean.cli.commands import app
+from imglean.cli import commands, shape_commands
+from imglean.cli.app import app
+
+__all__ = ["commands", "main", "shape_commands"]
 
 
 def main() -> None:

@@ -1,4 +1,7 @@
-"""The commands. Each imports the product only when it runs, which keeps `--help` quick."""
+"""The commands that make and read a run.
+
+Each imports the product only when it runs, which keeps `--help` quick.
+"""
 
 import sys
 from pathlib import Path
@@ -9,10 +12,12 @@ import typer
 from typer import Argument, Option
 
 from cluster.errors import ImgleanError, InputError
+from imglean.cli.app import app
 from imglean.cli.options import (
     Common,
     Downloading,
     Json,
+    Licence,
     Output,
     Processing,
     RunArgument,
@@ -23,15 +28,6 @@ from imglean.cli.terminal import TerminalProgress, print_json_lines, print_queri
 
 if TYPE_CHECKING:
     from imglean.status import Status
-
-app = typer.Typer(
-    help="From object names to ranked, credited web images and prototype shapes.",
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 
 
 @app.command()
@@ -118,14 +114,33 @@ def table(
 def export(
     run: RunArgument,
     destination: Annotated[str, Argument(metavar="DEST", help="A new folder or s3:// prefix.")],
-    format: Annotated[str, Option(help="imagefolder.")] = "imagefolder",
+    format: Annotated[
+        str, Option(help="imagefolder, webdataset, parquet, coco, svg, tps or csv.")
+    ] = "imagefolder",
+    best: Annotated[int | None, Option(metavar="N", help="At most N of each name.")] = None,
+    min_score: Annotated[float | None, Option(help="In place of the run's cut.")] = None,
+    licence: Licence = None,
+    min_side: Annotated[int | None, Option(metavar="N", help="Leave out smaller images.")] = None,
+    resize: Annotated[int | None, Option(metavar="N", help="Shrink to this longest side.")] = None,
+    split: Annotated[
+        str | None, Option(metavar="80/10/10", help="Shares of train, validation and test.")
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Write the kept images out, with their credits."""
+    """Write the kept images or their outlines out, with their credits."""
     from imglean.run import Run
 
     with TerminalProgress() as progress:
-        count = Run(run, progress=progress).export(destination, format)
+        count = Run(run, progress=progress).export(
+            destination,
+            format,
+            best=best,
+            min_score=min_score,
+            licence=licence or "any",
+            min_side=min_side,
+            resize=resize,
+            split=split,
+        )
     if json:
         print_json_lines([{"destination": destination, "images": count}])
     else:

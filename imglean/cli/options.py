@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -26,6 +26,19 @@ Output = Annotated[
     str, Option("--output", "-o", metavar="RUN", help="A folder or s3://bucket/prefix.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Images = Annotated[list[Path], Argument(metavar="IMAGE...", help="Files or folders.")]
+Workers = Annotated[int | None, Option(min=1, help="Processes. Default: one a core.")]
+Models = Annotated[
+    Literal["classic", "neural"] | None, Option(help="Default: neural if installed.")
+]
+Licence = Annotated[
+    str | None,
+    Option(
+        "--licence",
+        "--license",
+        help="any, open, commercial, modify, commercial-modify or public-domain.",
+    ),
+]
 
 
 @dataclass
@@ -34,7 +47,7 @@ class Common:
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")
     ] = None
-    workers: Annotated[int | None, Option(min=1, help="Processes. Default: one a core.")] = None
+    workers: Workers = None
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT or auto.")
     ] = None
@@ -102,14 +115,7 @@ class Searching:
             "serper, flickr or inaturalist. Repeatable."
         ),
     ] = None
-    licence: Annotated[
-        str | None,
-        Option(
-            "--licence",
-            "--license",
-            help="any, open, commercial, modify, commercial-modify or public-domain.",
-        ),
-    ] = None
+    licence: Licence = None
     seed_url: Annotated[
         list[str] | None, Option(metavar="URL", help="Crawl from this page, without searching.")
     ] = None
@@ -128,9 +134,7 @@ class Searching:
 @dataclass
 class Processing:
     until: Annotated[Stage, Option(help="Stop after this stage.")] = Stage.SHAPES
-    models: Annotated[
-        str | None, Option(metavar="classic|neural", help="Default: neural if installed.")
-    ] = None
+    models: Models = None
     keep_drawings: Annotated[
         bool | None, Option("--keep-drawings/--drop-drawings", show_default=False)
     ] = None

@@ -3,13 +3,14 @@
 import re
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Protocol, Self, TypeVar
 
 import orjson
 import typer
 
+from cluster.errors import InputError
 from cluster.progress import Progress
 
 if TYPE_CHECKING:
@@ -81,6 +82,35 @@ def print_json_lines(values: Iterable[object]) -> None:
     sys.stdout.buffer.flush()
 
 
+def say(line: str) -> None:
+    typer.echo(printable(line))
+
+
+class ImageResult(Protocol):
+    @property
+    def image(self) -> str: ...
+    @property
+    def error(self) -> str | None: ...
+
+
+Result = TypeVar("Result", bound=ImageResult)
+
+
+def print_for_images(
+    results: Sequence[Result], as_json: bool, summary: Callable[[Result], str]
+) -> None:
+    """A line for each image. It is an input error if none could be read."""
+    if as_json:
+        print_json_lines(results)
+    for result in results:
+        if result.error:
+            print(printable(f"{result.image}: {result.error}"), file=sys.stderr)
+        elif not as_json:
+            say(f"{result.image}: {summary(result)}")
+    if all(result.error for result in results):
+        raise InputError("No image could be used.")
+
+
 def print_status(status: "Status", as_json: bool) -> None:
     if as_json:
         print_json_lines([status])
@@ -100,9 +130,9 @@ def print_status(status: "Status", as_json: bool) -> None:
     widths = [max(len(line[column]) for line in lines) for column in range(4)]
     for name, *numbers, rest in lines:
         cells = [number.rjust(width) for number, width in zip(numbers, widths[1:], strict=True)]
-        typer.echo(printable("  ".join([name.ljust(min(widths[0], 40)), *cells, rest]).rstrip()))
+        say("  ".join([name.ljust(min(widths[0], 40)), *cells, rest]).rstrip())
     for remark in status.remarks:
-        typer.echo(printable(remark))
+        say(remark)
     if status.report:
         typer.echo(f"Report: {status.report}")
 
@@ -113,7 +143,7 @@ def print_queries(names: Iterable["Queries"], as_json: bool) -> None:
         return
     for it in names:
         sense = f"{it.sense}: {it.definition}" if it.sense else "no WordNet sense"
-        typer.echo(printable(f"{it.name} ({sense})\n  {', '.join(it.queries)}"))
+        say(f"{it.name} ({sense})\n  {', '.join(it.queries)}")
 
 
 def _counts(counts: Mapping[str, int]) -> str:

@@ -5,17 +5,14 @@ from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from cluster.run.rows import Row
 from cluster.store import Store
 from imglean.paths import safe_key
+from imglean.report import figures
 from imglean.report.templating import render
 from imglean.results import NameSummary
-from imglean.stages.image_stages import outline_loops
-from processing.arrays import Points
 
-REPORT_VERSION = 2
+REPORT_VERSION = 3
 _SHOWN = {"kept": 500, "cluster": 40, "reason": 48}
 _STRIP_IMAGES, _STRIP_SIDE = 6, 128
 
@@ -33,6 +30,7 @@ def write_name_page(
         if row["reason"]:
             rejected[row["reason"]].append(row)
     ordered = [sorted(clusters[n], key=lambda row: row["cluster_place"]) for n in sorted(clusters)]
+    outlined = figures.typical_first(kept)
 
     def thumbnail(row: Row) -> bytes | None:
         return thumbnails.get(row["id"], {}).get("thumbnail")
@@ -43,40 +41,18 @@ def write_name_page(
         kept=kept,
         clusters=ordered,
         rejected={reason: rejected[reason] for reason in summary.dropped | summary.failed},
-        outlined=sum(bool(row["has_outline"]) for row in kept),
+        outlined=len(outlined),
         shown=_SHOWN,
         thumbnail=lambda row: b64encode(thumbnail(row) or b"").decode(),
-        overlay=_overlay,
-        silhouette=_silhouette,
+        figures=figures,
+        map=figures.shape_map(outlined, [row["cluster"] for row in outlined]),
     )
     key = f"report/names/{safe_key(summary.name)}"
     store.write(
         f"{key}.jpg", _strip([it for row in kept[:_STRIP_IMAGES] if (it := thumbnail(row))])
     )
     store.write(f"{key}.html", page)
-    return [_silhouette(members[0]) for members in ordered[:4]]
-
-
-def _overlay(row: Row) -> str:
-    """The outline, where the longer side of the image is 1000."""
-    return "".join(
-        _path(loop * 1000 / max(row["width"], row["height"])) for loop in outline_loops(row)
-    )
-
-
-def _silhouette(row: Row) -> str:
-    """The outline, centred in a square of 200."""
-    loops = outline_loops(row)
-    low, high = loops[0].min(axis=0), loops[0].max(axis=0)
-    return "".join(
-        _path((loop - (low + high) / 2) * 190 / (high - low).max() + 100) for loop in loops
-    )
-
-
-def _path(points: Points) -> str:
-    whole = np.rint(points).astype(int)
-    steps = " ".join(map(str, np.diff(whole, axis=0).ravel())).replace(" -", "-")
-    return f"M{whole[0, 0]} {whole[0, 1]}l{steps}z"
+    return [figures.silhouette(members[0]) for members in ordered[:4]]
 
 
 def _strip(thumbnails: Sequence[bytes]) -> bytes:

@@ -1,8 +1,9 @@
 """Take one bucket of names through their stages, redoing only what has changed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from itertools import takewhile
 
 import pyarrow as pa
 
@@ -10,6 +11,7 @@ from cluster.run.rows import Row, current_rows, to_table
 from cluster.store import Store
 from cluster.store.regroup import Section, gather
 from cluster.store.tables import read_table, write_table
+from imglean.labels import NameLabels, with_labels
 from imglean.paths import safe_key
 from imglean.report.name_page import REPORT_VERSION, write_name_page
 from imglean.results import JUDGEMENT, RESULT, NameSummary, split_by_name
@@ -29,20 +31,30 @@ class BucketTask:
     inputs: Mapping[str, object]  # For each stage to run, the versions and models behind it.
     background: str
     copy_groups: CopyGroups
+    kinds: Mapping[str, str]
+    labels: Mapping[str | None, NameLabels]
     earlier: Mapping[str | None, NameSummary]
     existing: frozenset[str]  # Those of the earlier parts and pages that are still there.
+
+    @cached_property
+    def key(self) -> str:
+        """While this stays the same, so does every result of the bucket."""
+        by_name = (sorted(it.items(), key=str) for it in (self.copy_groups, self.labels))
+        versions = [it.version for it in NAME_STAGES], REPORT_VERSION
+        settings = self.settings.model_dump(exclude={"crawl"})
+        return digest(self.views, self.inputs, self.kinds, settings, versions, *by_name)
 
 
 def process_bucket(task: BucketTask) -> list[NameSummary]:
     store = task.store
-    context = Context(
-        store,
-        task.settings,
-        cache(lambda view: by_id(store, task.views[view])),
-        lambda: load_background(store, task.background, task.settings.models == "neural"),
-    )
-    rows = current_rows(gather(store, task.views["rows"]))
-    return [_process_name(task, context, name, table) for name, table in split_by_name(rows)]
+    view = cache(lambda view: by_id(store, task.views[view]))
+    background = partial(load_background, store, task.background, task.settings.models == "neural")
+    summaries = []
+    for name, table in split_by_name(current_rows(gather(store, task.views["rows"]))):
+        kind, labels = task.kinds.get(name or "", "object"), task.labels.get(name, {})
+        context = Context(store, task.settings, view, background, kind, labels)
+        summaries.append(replace(_process_name(task, context, name, table), inputs=task.key))
+    return summaries
 
 
 def _process_name(
@@ -52,17 +64,24 @@ def _process_name(
     table = table.sort_by([("order", "ascending"), ("source", "ascending")])
     groups = task.copy_groups.get(name, {})
     key = digest(table.to_pydict(), groups)
-    summary = NameSummary(name)
+    summary = NameSummary(name, labels=digest(context.labels))
     rows: list[Row] | None = None
     for stage in NAME_STAGES:
-        if stage.name == "cut" and "rank" not in summary.parts:
+        needed = stage.follows or stage.name
+        if stage.follows and needed not in summary.parts:
             continue
-        if stage.name != "cut" and stage.name not in task.inputs:
+        if stage.name == "learn" and not context.labels:
+            continue
+        if needed not in task.inputs and stage.name != "cut":
             # `--until` stopped short. Later results stand for as long as their input does.
-            if rows is None and earlier.parts.get(stage.name) in task.existing:
+            is_same = (
+                summary.parts.items() <= earlier.parts.items()
+                and _before(earlier, stage.name) <= summary.parts.keys()
+            )
+            if is_same and earlier.parts.get(stage.name) in task.existing:
                 key = summary.parts[stage.name] = earlier.parts[stage.name]
             continue
-        inputs = key, stage.version, stage.settings(task.settings), task.inputs.get(stage.name)
+        inputs = key, stage.version, stage.choices(context), task.inputs.get(stage.name)
         key = part = f"parts/{stage.name}/{digest(*inputs)}.parquet"
         if rows is not None or part not in task.existing:
             if rows is None and summary.parts:
@@ -73,15 +92,20 @@ def _process_name(
                     row["copy_group"] = groups.get(row["id"], row["id"])
             stage.apply(rows, context)
             rows.sort(key=lambda row: (row["status"] != "kept", -(row["score"] or 0)))
-            write_table(store, part, to_table(rows, RESULT))
+            write_table(store, part, result := to_table(rows, RESULT))
         summary.parts[stage.name] = part
 
-    summary.page = digest(summary.latest_part, REPORT_VERSION)
+    summary.page = digest(summary.latest_part, summary.labels, REPORT_VERSION)
     if summary.page == earlier.page and f"report/names/{safe_key(name)}.html" in task.existing:
         return earlier
-    rows = rows or read_table(store, summary.latest_part).to_pylist()
-    summary.count(to_table(rows, RESULT))
+    result = with_labels(result if rows else read_table(store, summary.latest_part), context.labels)
+    summary.count(result)
+    rows = rows if rows and not context.labels else result.to_pylist()
     if "shapes" in summary.parts:
         summary.prototypes = sum(row["cluster_place"] == 0 for row in rows)
     summary.drawings = write_name_page(store, summary, rows, context.view("thumbnails"))
     return summary
+
+
+def _before(summary: NameSummary, stage: str) -> set[str]:
+    return set(takewhile(lambda it: it != stage, summary.parts))

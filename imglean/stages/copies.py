@@ -1,5 +1,6 @@
 """Near copies across the whole run: candidates by hash buckets, then a check of each new pair."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
@@ -19,8 +20,9 @@ from imglean.stages.regrouping import Batch, Census, View, read_view, run_missin
 from processing.arrays import Integers
 from processing.copies.index import BANDS, band_keys, best_candidates, groups_of, meetings
 
-_VERSION = 1
+_VERSION = 2
 _FOLDER = "parts/copies"
+_ROUNDS = "models/rounds.json"
 _PAIRS_IN_TASK = 100
 
 CopyGroups = dict[str | None, dict[str, str]]  # By name, then by id. Only images with near copies.
@@ -49,17 +51,26 @@ def find_copies(engine: Engine, store: Store, census: Census, progress: Progress
     images = {image for pair in confirmed for image in pair}
     rows = [
         it
-        for part in engine.map(_rows_of, [(store, it, images) for it in census.batches])
+        for part in engine.map(_rows_of, [(store, it, images) for it in census.batches if images])
         for it in part
     ]
-    ids = {_short(image_id): image_id for _, image_id in rows}
-    groups = groups_of([(ids[first], ids[second]) for first, second in confirmed])
+    # A group goes by its member that was processed first, so no later copy changes its split.
+    rounds = _rounds(store, census)
+    ages = {_short(it): (bisect_left(rounds, file), it) for _, it, file in reversed(rows)}
+    groups = groups_of([(ages[first], ages[second]) for first, second in confirmed])
     by_name: CopyGroups = defaultdict(dict)
-    for name, image_id in rows:
-        by_name[name][image_id] = groups.get(image_id, image_id)
+    for name, image_id, _ in rows:
+        by_name[name][image_id] = groups[ages[_short(image_id)]][1]
     store.delete(store.list(f"{_FOLDER}/groups"))
     store.write_json(result, list(by_name.items()))
     return by_name
+
+
+def _rounds(store: Store, census: Census) -> list[str]:
+    """The last row file of each `process` so far."""
+    rounds = sorted({*store.read_json(_ROUNDS, []), *(it[-1] for it in census.batches[-1:])})
+    store.write_json(_ROUNDS, rounds)
+    return rounds
 
 
 def _confirmed(
@@ -123,13 +134,13 @@ def _meet(task: tuple[Store, Sequence[Section]]) -> tuple[Integers, Integers]:
     return meetings(images, np.stack([low, high], axis=1), bands)
 
 
-def _rows_of(task: tuple[Store, Batch, set[int]]) -> list[tuple[str | None, str]]:
+def _rows_of(task: tuple[Store, Batch, set[int]]) -> list[tuple[str | None, str, str]]:
+    """The name, id and row file of each row with one of the images."""
     store, batch, images = task
-    tables = (read_table(store, key, ["name", "id"]).to_pylist() for key in batch)
     return [
-        (row["name"], row["id"])
-        for rows in tables
-        for row in rows
+        (row["name"], row["id"], key)
+        for key in batch
+        for row in read_table(store, key, ["name", "id"]).to_pylist()
         if row["id"] and _short(row["id"]) in images
     ]
 
@@ -137,7 +148,10 @@ def _rows_of(task: tuple[Store, Batch, set[int]]) -> list[tuple[str | None, str]
 def _set_out(task: tuple[Store, Batch, set[int], str]) -> dict[int, Section]:
     """Put the wanted thumbnails where any worker can read each by itself."""
     store, batch, images, key = task
-    view = read_view(store, batch, View("thumbnails", SCREEN, ("thumbnail",))).to_pylist()
+    files = tuple(dict.fromkeys(file for *_, file in _rows_of((store, batch, images))))
+    if not files:
+        return {}
+    view = read_view(store, files, View("thumbnails", SCREEN, ("thumbnail",))).to_pylist()
     wanted = {short: row["thumbnail"] for row in view if (short := _short(row["id"])) in images}
     store.write(key, list(wanted.values()))
     ends = np.cumsum([len(it) for it in wanted.values()]).tolist()

@@ -1,13 +1,18 @@
 """What is computed from each image's pixels. Raise a stage's version when its output changes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from cluster.run.rows import Row
-from processing.arrays import Points
+from processing.arrays import Floats, Pixels, Points
+
+if TYPE_CHECKING:
+    from processing.shapes.tracing import Tracing
 
 THUMBNAIL_SIDE = 160
 _OUTLINE_POINTS, _HOLE_POINTS = 240, 48
@@ -74,26 +79,41 @@ def _embed(rows: list[Row]) -> None:
         row.update(features=vector.astype("<f2").tobytes(), drawing=float(drawing))
 
 
-def _outline(data: bytes) -> Row:
-    from processing.images.decoding import decode
-    from processing.shapes.fourier import describe, resample
-    from processing.shapes.outlines import WORKING_SIDE, find_outlines
+def traced(data: bytes, is_neural: bool) -> "Tracing":
+    from processing.shapes.tracing import trace
 
-    picture = decode(data, WORKING_SIDE)
-    outlines = find_outlines(picture.rgb, picture.alpha)
-    if not outlines or outlines[0].flaw:
-        return {"outline_flaw": outlines[0].flaw if outlines else "no object found"}
-    main = outlines[0]
+    def with_dino(rgb: Pixels, log_odds: Floats) -> Floats:
+        from processing.neural.objects import improved_log_odds  # Plain pictures need no torch.
+
+        return improved_log_odds(rgb, log_odds)
+
+    return trace(data, with_dino if is_neural else None)
+
+
+def _outline(data: bytes, is_neural: bool = False) -> Row:
+    from processing.shapes.fourier import describe
+    from processing.shapes.polygons import resample, smoothed
+
+    tracing = traced(data, is_neural)
+    if not tracing.outlines:
+        return {"outline_flaw": "no object found", "objects": 0}
+    main = tracing.outlines[0]
     loops = [
-        resample(main.points, _OUTLINE_POINTS),
-        *(resample(it, _HOLE_POINTS) for it in main.holes),
+        resample(smoothed(main.points), _OUTLINE_POINTS),
+        *(resample(smoothed(it), _HOLE_POINTS) for it in main.holes),
     ]
     # As shares of the width and height, which hold for the original and for any thumbnail.
-    shares = [(loop + 0.5) / picture.rgb.shape[1::-1] for loop in loops]
+    shares = [(loop + 0.5) / tracing.picture.rgb.shape[1::-1] for loop in loops]
     return {
         "outline": [loop.astype("<f4").tobytes() for loop in shares],
-        "terms": describe(main.points).terms.astype("<c8").tobytes(),
+        "terms": describe(loops[0]).terms.astype("<c8").tobytes(),
+        "outline_flaw": main.flaw,
+        "objects": len(tracing.outlines),
     }
+
+
+def terms_of(rows: Iterable[Row]) -> Floats:
+    return np.array([np.frombuffer(row["terms"], "<c8") for row in rows])
 
 
 def outline_loops(row: Row) -> list[Points]:
@@ -105,7 +125,7 @@ def outline_loops(row: Row) -> list[Points]:
 SCREEN = ImageStage(
     "screen",
     "checking images",
-    2,
+    3,
     _screen,
     {
         "thumbnail": pa.binary(),
@@ -119,7 +139,7 @@ DESCRIBE = ImageStage("describe", "describing images", 2, _describe, {"features"
 EMBED = ImageStage(
     "embed",
     "embedding images",
-    1,
+    2,
     _prepare_embedding,
     {"features": pa.binary(), "drawing": pa.float32()},
     _embed,
@@ -127,7 +147,13 @@ EMBED = ImageStage(
 OUTLINE = ImageStage(
     "outline",
     "finding outlines",
-    1,
+    2,
     _outline,
-    {"outline": pa.list_(pa.binary()), "terms": pa.binary(), "outline_flaw": pa.string()},
+    {
+        "outline": pa.list_(pa.binary()),
+        "terms": pa.binary(),
+        "outline_flaw": pa.string(),
+        "objects": pa.int32(),
+    },
 )
+NEURAL_OUTLINE = replace(OUTLINE, name="neural-outline", measure=partial(_outline, is_neural=True))

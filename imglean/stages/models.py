@@ -1,16 +1,26 @@
 """Which family of models a run uses, and getting the neural one onto a machine."""
 
+from collections.abc import Iterable
 from importlib.util import find_spec
 
-from cluster.errors import ImgleanError
-from processing.neural.names import NETWORKS
+from cluster.errors import ImgleanError, InputError
+from processing.neural.names import DINO, NETWORKS
 
 
 def has_neural_extra() -> bool:
     return all(map(find_spec, ("torch", "transformers", "sentencepiece")))
 
 
-def fetch_networks() -> None:
+def uses_neural(models: str | None) -> bool:
+    """For work that needs DINOv2 alone, which is fetched if so."""
+    if models not in (None, "classic", "neural"):
+        raise InputError(f"Unknown models {models!r}. Choose from classic, neural.")
+    if is_neural := models == "neural" or (models is None and has_neural_extra()):
+        fetch_networks([DINO])
+    return is_neural
+
+
+def fetch_networks(networks: Iterable[str] = NETWORKS) -> None:
     """Download the networks unless they are in Hugging Face's cache."""
     if not has_neural_extra():
         raise ImgleanError(
@@ -18,8 +28,8 @@ def fetch_networks() -> None:
         )
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    for network, files in NETWORKS.items():
-        for file in files:
+    for network in networks:
+        for file in NETWORKS[network]:
             try:
                 if not isinstance(try_to_load_from_cache(network, file), str):
                     hf_hub_download(network, file)

@@ -3,7 +3,8 @@
 Raise a stage's version when its output changes.
 """
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,12 +12,12 @@ import numpy as np
 
 from cluster.run.rows import Row
 from cluster.store import Store
+from imglean.labels import NameLabels
 from imglean.settings import Settings
 from imglean.stages.background import Background
+from imglean.stages.image_stages import OUTLINE
 from processing.arrays import Floats, Integers
 from processing.reasons import Reason
-
-_TRUSTED_SCORE = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Context:
     settings: Settings
     view: Callable[[str], Mapping[str, Row]]  # A per-image view's rows by id, read when asked for.
     background: Callable[[], Background]
+    kind: str
+    labels: NameLabels
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,8 @@ class NameStage:
     name: str
     version: int
     apply: Callable[[list[Row], Context], None]
-    settings: Callable[[Settings], object]  # All that it reads of them.
+    choices: Callable[[Context], object]  # What it reads of the settings, kind and labels.
+    follows: str | None = None  # The stage of `--until` that it belongs to, if not its own.
 
 
 def _filter(rows: list[Row], context: Context) -> None:
@@ -49,7 +53,9 @@ def _filter(rows: list[Row], context: Context) -> None:
     ]
     for row in decoded:
         row["drawing"] = round(styles[row["id"]]["drawing"], 4)
-    filter_rows(decoded, screened, context.settings.filter)
+    # A creator's works may be drawings.
+    keep = {"keep_drawings": True} if context.kind == "creator" else {}
+    filter_rows(decoded, screened, context.settings.filter.model_copy(update=keep))
 
 
 def _rank(rows: list[Row], context: Context) -> None:
@@ -68,7 +74,11 @@ def _rank(rows: list[Row], context: Context) -> None:
     ids, place = np.unique(images, return_inverse=True)
     text = np.full(len(ids), -np.inf)
     np.maximum.at(text, place, [text_log_odds(row, mentions) for row in scored])
-    features = np.array([np.frombuffer(described[it]["features"], "<f2") for it in ids], np.float32)
+    if context.kind != "object":  # A creator's works, or a place's views, do not look alike.
+        for row, odds in zip(scored, text[place].tolist(), strict=True):
+            row.update(text_score=round(odds, 4), score=round(0.5 + 0.5 / (1 + math.exp(-odds)), 6))
+        return
+    features = _features(context, ids)
     kept = np.unique(place[[row["status"] == "kept" for row in scored]])
     negatives = context.background().negatives(name, rows_by_id)
     candidates = kept if len(kept) else np.arange(len(ids))
@@ -94,42 +104,53 @@ def _agreement(store: Store, name: str, rows: list[Row], places: Integers) -> Fl
     return agreement([decode(body, 320).rgb for body in bodies], name)
 
 
-def _cut(rows: list[Row], context: Context) -> None:
+def _learn(rows: list[Row], context: Context) -> None:
+    scored = {
+        row["id"]: row for row in rows if row["score"] is not None and not row["duplicate_of"]
+    }
+    if not scored.keys() & context.labels.keys() or context.kind != "object":
+        return
+    from processing.ranking.feedback import with_feedback
+
+    ids = sorted(scored)
+    negatives = context.background().negatives(rows[0]["name"], scored)
+    scores = with_feedback(
+        np.array([scored[it]["score"] for it in ids]),
+        _features(context, ids),
+        np.array([2 * context.labels.get(it, 0.5) - 1 for it in ids]),
+        np.flatnonzero([scored[it]["status"] == "kept" for it in ids]),
+        np.vstack([negatives.generic, *negatives.others]),
+        trust=0.7 if context.settings.models == "neural" else 0.2,  # SigLIP knows more than looks.
+    )
+    by_id = dict(zip(ids, scores.round(6).tolist(), strict=True))
     for row in rows:
+        row["score"] = by_id.get(row["duplicate_of"] or row["id"], row["score"])
+
+
+def _features(context: Context, ids: Iterable[str]) -> Floats:
+    described = context.view("features")
+    return np.array([np.frombuffer(described[it]["features"], "<f2") for it in ids], np.float32)
+
+
+def _cut(rows: list[Row], context: Context) -> None:
+    for row in rows if context.kind == "object" else ():
         is_judged = row["status"] == "kept" and row["score"] is not None and not row["curated"]
         if is_judged and row["score"] < context.settings.rank.min_score:
             row.update(status="dropped", reason=Reason.LOW_SCORE.value)
 
 
 def _shapes(rows: list[Row], context: Context) -> None:
-    from processing.shapes.prototypes import find_prototypes
+    from imglean.stages.shaping import cluster_rows
 
     outlines = context.view("outlines")
     for row in rows:
         if row["status"] != "failed" and not _is_faulty(row, outlines):
-            found = outlines[row["id"]]
-            row.update(outline=found["outline"], outline_flaw=found["outline_flaw"])
-            row["has_outline"] = found["outline"] is not None
-    shaped = [row for row in rows if row["status"] == "kept" and row["has_outline"] and row["name"]]
-    if not shaped:
-        return
-    settings = context.settings
-    clusters = find_prototypes(
-        np.array([np.frombuffer(outlines[row["id"]]["terms"], "<c8") for row in shaped]),
-        np.array([bool(row["curated"]) or row["score"] >= _TRUSTED_SCORE for row in shaped]),
-        [row["query"] for row in shaped],
-        min_size=settings.shapes.min_cluster_size,
-        max_spread=settings.shapes.max_spread,
-        seed=settings.seed,
-    )
-    for number, cluster in enumerate(clusters):
-        for place, member in enumerate(cluster.members):
-            shaped[member].update(
-                cluster=number,
-                cluster_place=place,
-                cluster_spread=round(cluster.spread, 4),
-                cluster_keyword=cluster.keyword,
-            )
+            row.update({column: outlines[row["id"]][column] for column in OUTLINE.columns})
+            # A researcher's specimen may well be small, square or ragged.
+            is_allowed = row["curated"] and row["outline"] and row["outline_flaw"] != "blob"
+            row["has_outline"] = bool(is_allowed or not row["outline_flaw"])
+    if context.kind == "object":
+        cluster_rows(rows, context.labels, context.settings)
 
 
 def _is_faulty(row: Row, view: Mapping[str, Row]) -> bool:
@@ -141,9 +162,10 @@ def _is_faulty(row: Row, view: Mapping[str, Row]) -> bool:
 
 
 NAME_STAGES = (
-    NameStage("filter", 2, _filter, lambda settings: settings.filter),
-    NameStage("rank", 2, _rank, lambda settings: None),
-    NameStage("shapes", 1, _shapes, lambda settings: (settings.shapes, settings.seed)),
+    NameStage("filter", 3, _filter, lambda it: (it.settings.filter, it.kind)),
+    NameStage("rank", 3, _rank, lambda it: None),
+    NameStage("learn", 1, _learn, lambda it: it.labels, follows="rank"),
+    NameStage("shapes", 2, _shapes, lambda it: (it.settings.shapes, it.settings.seed)),
     # Last, so that moving the cut recomputes nothing.
-    NameStage("cut", 1, _cut, lambda settings: settings.rank),
+    NameStage("cut", 1, _cut, lambda it: it.settings.rank, follows="rank"),
 )

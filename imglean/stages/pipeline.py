@@ -1,19 +1,29 @@
 """The order of the stages."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import chain
+from typing import TypeVar
+
 from cluster.engine import Engine
 from cluster.progress import Progress
 from cluster.store import Store
 from cluster.store.regroup import bucket_of
+from imglean.kinds import read_kinds
+from imglean.labels import read_labels
 from imglean.paths import safe_key
 from imglean.results import STAGES, NameSummary, ResultIndex, name_order
 from imglean.settings import Settings
 from imglean.stages.background import fit_background
 from imglean.stages.by_name import BucketTask, process_bucket
 from imglean.stages.by_shard import part_key, run_image_stage
-from imglean.stages.copies import CopyGroups, find_copies
-from imglean.stages.image_stages import DESCRIBE, EMBED, OUTLINE, SCREEN
+from imglean.stages.copies import find_copies
+from imglean.stages.image_stages import DESCRIBE, EMBED, NEURAL_OUTLINE, OUTLINE, SCREEN
 from imglean.stages.name_stages import NAME_STAGES
 from imglean.stages.regrouping import View, regroup, take_census
+
+T = TypeVar("T")
+Name = TypeVar("Name", bound=str | None)
 
 _FAULT = ("fault", "fault_detail")
 _SCREENED = View("screened", SCREEN, (*_FAULT, "junk", "drawing", "content"))
@@ -29,7 +39,7 @@ _NEEDS = {
     "neural": {
         "filter": [_SCREENED, _THUMBNAILS, View("styles", EMBED, (*_FAULT, "drawing"))],
         "rank": [View("features", EMBED, (*_FAULT, "features"))],
-        "shapes": [_OUTLINES],
+        "shapes": [replace(_OUTLINES, stage=NEURAL_OUTLINE)],
     },
 }
 
@@ -52,33 +62,39 @@ def run_stages(
             background = fit_background(engine, store, census, views["features"], stage, refit)
         inputs[name] = [part_key(stage, "") for stage in stages.values()], background
 
-    copy_groups = find_copies(engine, store, census, progress)
-    by_bucket: list[CopyGroups] = [{} for _ in range(census.buckets)]
-    for member, groups in copy_groups.items():
-        by_bucket[bucket_of(member, census.buckets)][member] = groups
-    earlier: list[dict[str | None, NameSummary]] = [{} for _ in range(census.buckets)]
-    for summary in ResultIndex.read(store).names:
-        earlier[bucket_of(summary.name, census.buckets)][summary.name] = summary
+    def by_bucket(values: Mapping[Name, T]) -> list[dict[Name, T]]:
+        buckets: list[dict[Name, T]] = [{} for _ in range(census.buckets)]
+        for name, value in values.items():
+            buckets[bucket_of(name, census.buckets)][name] = value
+        return buckets
+
+    copy_groups = by_bucket(find_copies(engine, store, census, progress))
+    kinds, labels = by_bucket(read_kinds(store)), by_bucket(read_labels(store))
+    earlier = by_bucket({it.name: it for it in ResultIndex.read(store).names})
     existing = {key for stage in NAME_STAGES for key in store.list(f"parts/{stage.name}")}
     existing |= set(store.list("report/names"))
-    tasks = [
-        BucketTask(
+    names: list[NameSummary] = []
+    tasks = []
+    for bucket in filter(views["rows"].__getitem__, range(census.buckets)):
+        outputs = {key for it in earlier[bucket].values() for key in _outputs(it)}
+        task = BucketTask(
             store,
             settings,
             {view: sections[bucket] for view, sections in views.items()},
             inputs,
             background,
-            by_bucket[bucket],
+            copy_groups[bucket],
+            kinds[bucket],
+            labels[bucket],
             earlier[bucket],
-            frozenset(
-                key for it in earlier[bucket].values() for key in _outputs(it) if key in existing
-            ),
+            frozenset(outputs & existing),
         )
-        for bucket in range(census.buckets)
-        if views["rows"][bucket]
-    ]
+        if {it.inputs for it in task.earlier.values()} == {task.key} and outputs <= existing:
+            names += task.earlier.values()
+        else:
+            tasks.append(task)
     tasks.sort(key=lambda task: -sum(section.length for section in task.views["rows"]))
-    progress.update("judging names", 0, census.names)
+    progress.update("judging names", 0 if tasks else census.names, census.names)
     results = engine.map(
         process_bucket,
         tasks,
@@ -86,7 +102,7 @@ def run_stages(
             "judging names", census.names * done // len(tasks), census.names
         ),
     )
-    names = sorted((it for result in results for it in result), key=lambda it: name_order(it.name))
+    names = sorted(chain(names, *results), key=lambda it: name_order(it.name))
     index = ResultIndex(census.batches[-1][-1] if census.batches else "", names)
     index.write(store)
     store.delete(existing - {key for it in names for key in _outputs(it)})

@@ -4,26 +4,18 @@ Floors are lower bounds on squared distances. They are compared by their bits, a
 keeps their order and lets the compiler use vector minimums.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 
 from processing.arrays import Floats, Integers
-
-F = TypeVar("F", bound=Callable[..., object])
+from processing.compiling import compiled
 
 LANE = 16  # Centres are padded to a multiple of this, and scanned that many at a time.
 _FAR = np.int32(0x7F000000)  # The bits of a huge float.
 
 
-def _compiled(function: F) -> F:
-    options = {"reassoc", "contract", "nsz"}
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath=options)(function))
-
-
-@_compiled
+@compiled
 def doubtful_rows(
     labels: Integers, upper: Floats, lower: Floats, moves: Floats, rival_moves: Floats
 ) -> Integers:
@@ -38,7 +30,7 @@ def doubtful_rows(
     return rows[:count]
 
 
-@_compiled
+@compiled
 def settle(
     rows: Integers,
     floors: Floats,
@@ -93,7 +85,7 @@ def settle(
                 _tally(points, row, old, -1, scale, sums, counts)
 
 
-@_compiled
+@compiled
 def _lowest(bits: Integers, at: int) -> Any:
     least = np.int64(_FAR) << 32
     for centre in range(bits.shape[1]):
@@ -101,7 +93,7 @@ def _lowest(bits: Integers, at: int) -> Any:
     return least & 0xFFFFFFFF
 
 
-@_compiled
+@compiled
 def _gap(points: Floats, row: int, centres: Floats, centre: int) -> np.float32:
     total = np.float32(0)
     for axis in range(points.shape[1]):
@@ -110,7 +102,7 @@ def _gap(points: Floats, row: int, centres: Floats, centre: int) -> np.float32:
     return total
 
 
-@_compiled
+@compiled
 def _tally(
     points: Floats, row: int, centre: int, sign: int, scale: float, sums: Integers, counts: Integers
 ) -> None:

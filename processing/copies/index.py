@@ -6,6 +6,8 @@ from processing.arrays import Floats, Integers
 from processing.copies.landmarks import LEAN, MIRRORING
 from processing.models import load_model
 
+Image = tuple[int, str]  # Its age, and its id.
+
 BANDS = 6
 _BAND_BITS = 21  # Three to a 64-bit word.
 _MAX_DIFFERING_BITS = 20
@@ -66,11 +68,11 @@ def best_candidates(pairs: Integers, weights: Integers) -> Integers:
     return pairs[np.unique(order[place < _PARTNERS] // 2)]
 
 
-def groups_of(pairs: list[tuple[str, str]]) -> dict[str, str]:
-    """For each image in a confirmed pair, the least id of all that it is connected to."""
-    parents: dict[str, str] = {}
+def groups_of(pairs: list[tuple[Image, Image]]) -> dict[Image, Image]:
+    """For each image in a confirmed pair, the least of all that it is connected to."""
+    parents: dict[Image, Image] = {}
 
-    def root(image: str) -> str:
+    def root(image: Image) -> Image:
         while (parent := parents.setdefault(image, image)) != image:
             parents[image], image = parents[parent], parent
         return image

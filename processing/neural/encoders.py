@@ -12,6 +12,7 @@ import transformers
 from processing.arrays import Floats, Pixels
 from processing.neural.names import DINO, SIGLIP
 
+PATCH_GRID = 16
 _DINO_SIDE, _SIGLIP_SIDE = 112, 224
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -27,6 +28,28 @@ def dino_features(inputs: Sequence[Pixels]) -> Floats:
         torch.nn.functional.normalize(it, dim=1) for it in (tokens[:, 0], tokens[:, 1:].mean(1))
     ]
     return torch.cat([parts[0], 0.5 * parts[1]], dim=1).cpu().numpy()
+
+
+def dino_patches(rgb: Pixels) -> tuple[Floats, Floats, Floats]:
+    """For each patch of the picture, squeezed into a square, row by row: its last token, its tokens
+    after seven and nine blocks, and the attention that each head pays it from the class token."""
+    side = PATCH_GRID * 14
+    square = cv2.resize(rgb, (side, side), interpolation=cv2.INTER_AREA)
+    network = _network(DINO)
+    network.set_attn_implementation("eager")  # The fused kind gives no attention maps.
+    output = network(
+        _tensor([square], _IMAGENET_MEAN, _IMAGENET_SPREAD),
+        output_attentions=True,
+        output_hidden_states=True,
+    )
+    network.set_attn_implementation("sdpa")
+    attention = torch.cat([it[0, :, 0] for it in output.attentions]).T
+    tokens = [torch.nn.functional.normalize(output.hidden_states[it][0], dim=1) for it in (7, 9)]
+    last, middle, attention = (
+        it[1:].cpu().numpy()
+        for it in (output.last_hidden_state[0], torch.cat(tokens, 1), attention)
+    )
+    return last, middle, attention
 
 
 def agreement(pictures: Sequence[Pixels], name: str) -> Floats:

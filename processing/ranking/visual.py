@@ -48,9 +48,9 @@ def visual_scores(features: Floats, positives: Integers, negatives: Floats) -> V
     )
     is_positive = np.arange(len(train)) < count
     shares = np.where(is_positive, count, len(negatives)) / len(train)
-    kernel = _kernel(train, train)
-    kernel[np.diag_indices(len(train))] += 2 * _RIDGE * shares
-    inverse = np.linalg.inv(kernel)
+    system = kernel(train, train)
+    system[np.diag_indices(len(train))] += 2 * _RIDGE * shares
+    inverse = np.linalg.inv(system)
 
     labels = np.where(is_positive, 1.0, -1.0)
     weights, left_out = [], []
@@ -64,9 +64,7 @@ def visual_scores(features: Floats, positives: Integers, negatives: Floats) -> V
     scores[positives] = np.stack([left_out[0][:count], left_out[-1][:count]], axis=1)
     others = np.setdiff1d(np.arange(len(features)), positives)
     for chunk in np.split(others, range(_CHUNK, len(others), _CHUNK)):
-        scores[chunk] = _kernel(features[chunk], train) @ np.stack(
-            [weights[0], weights[-1]], axis=1
-        )
+        scores[chunk] = kernel(features[chunk], train) @ np.stack([weights[0], weights[-1]], axis=1)
     return VisualScores(scores[:, 1], scores[:, 0], left_out[0][count:])
 
 
@@ -74,5 +72,5 @@ def unit(vectors: Floats) -> Floats:
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
 
 
-def _kernel(first: Floats, second: Floats) -> Floats:
+def kernel(first: Floats, second: Floats) -> Floats:
     return np.exp(_GAMMA * (first @ second.T - 1)) + 1  # The 1 stands for the bias.

@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from processing.shapes.fourier import DegenerateOutline, describe, distances, outline_of, resample
+from processing.shapes.fourier import aligned, describe, distances, outline_of
+from processing.shapes.morphospace import Morphospace
+from processing.shapes.polygons import DegenerateOutline, laid_on, resample
 
 SQUARE = np.array([[0, 0], [10, 0], [10, 10], [0, 10]], float)
 
@@ -67,3 +69,26 @@ def test_corners_repeats_and_dense_traces_agree():
 def test_degenerate_outlines_are_refused(points):
     with pytest.raises(DegenerateOutline):
         describe(np.array(points))
+
+
+@given(seeds, st.floats(0, 6.3), st.integers(0, 199), st.booleans(), st.booleans())
+def test_an_outline_is_laid_back_on_itself(seed, angle, start, reverse, mirror):
+    reference = resample(blob(seed), 200)
+    moved = np.roll(turned(reference * [-3 if mirror else 3, 3], angle) + 9, start, axis=0)
+    assert abs(laid_on(moved[::-1] if reverse else moved, reference) - reference).max() < 0.06
+
+
+@given(seeds, st.floats(0, 6.3))
+def test_nearly_symmetric_shapes_align_whatever_their_canonical_pose(seed, angle):
+    noisy = turned(SQUARE + np.random.default_rng(seed).normal(0, 0.03, (4, 2)), angle)
+    reference = describe(SQUARE).terms
+    assert np.linalg.norm(aligned(describe(noisy).terms[None], reference) - reference) < 0.03
+
+
+def test_the_first_component_is_the_way_in_which_the_shapes_differ():
+    stretches = np.linspace(1, 1.5, 12)
+    shapes = [describe(turned(blob(3) * [it, 1], 9 * it)) for it in stretches]
+    terms = np.array([it.terms for it in shapes])
+    space = Morphospace.of(terms, shapes[6])
+    assert space.shares[0] > 0.95
+    assert abs(np.corrcoef(space.scores(terms)[:, 0], stretches)[0, 1]) > 0.99

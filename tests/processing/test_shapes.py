@@ -6,6 +6,8 @@ from imglean.demo.drawing import draw
 from processing.shapes.fourier import describe
 from processing.shapes.outlines import find_outlines
 from processing.shapes.prototypes import find_prototypes
+from processing.shapes.tracing import trace
+from tests.support.pictures import encoded
 
 
 def ring(background=255, ink=40, centre=(100, 80)):
@@ -40,21 +42,89 @@ def test_a_margin_a_cut_off_object_and_a_blank_give_nothing_to_cluster():
         assert all(outline.flaw for outline in find_outlines(image))
 
 
-def prototypes(subjects, trusted=None):
+def overlap(mask, truth):
+    return (mask & truth).sum() / (mask | truth).sum()
+
+
+def chair_mask(side=240):
+    mask = np.zeros((side, side), np.uint8)
+    for corners in [(70, 30, 160, 120), (70, 120, 74, 205), (156, 120, 160, 205)]:
+        cv2.rectangle(mask, corners[:2], corners[2:], 1, -1)
+    return mask > 0
+
+
+def test_thin_legs_survive_a_gradient_and_a_shadow_is_left_out():
+    truth, (y, x) = chair_mask(), np.indices((240, 240))
+    light = 250 - 0.25 * y - 0.1 * x - 45 * np.exp(-(((x - 190) / 30) ** 2) - ((y - 110) / 30) ** 2)
+    image = np.where(truth[..., None], [120, 60, 30], light[..., None]).astype(np.uint8)
+    mask = trace(encoded(image, quality=92)).mask() > 0
+    assert overlap(mask, truth) > 0.93 and mask[200, 72] and mask[200, 158] and not mask[110, 190]
+
+
+def test_an_object_in_a_corner_of_clutter_is_found():
+    noise = [*np.random.default_rng(0).integers(0, 110, (60, 80, 3)), 20, 90, 20]
+    truth = cv2.ellipse(np.zeros((240, 320), np.uint8), (235, 75), (60, 40), 20, 0, 360, 1, -1) > 0
+    image = np.where(
+        truth[..., None], [200, 40, 60], cv2.resize(noise.astype(np.uint8), (320, 240))
+    )
+    assert overlap(trace(encoded(image.astype(np.uint8))).mask() > 0, truth) > 0.85
+
+
+def test_each_object_is_found_and_pieces_of_one_are_not_clustered():
+    apart = np.hstack([ring(), ring(ink=120)])
+    assert [it.flaw for it in find_outlines(apart)] == [None, None]
+    disc = cv2.circle(ring(), (100, 80), 50, (150, 40, 40), -1)
+    broken = cv2.line(disc, (100, 0), (100, 159), (255,) * 3, 4)
+    assert {it.flaw for it in find_outlines(broken)} == {"fragment"}
+
+
+def test_a_small_object_in_a_large_picture_keeps_its_detail():
+    truth = np.pad(chair_mask(), [(100, 1260), (1200, 560)])
+    image = np.where(truth[..., None], [40, 90, 160], 245).astype(np.uint8)
+    assert overlap(trace(encoded(image, quality=95)).mask() > 0, truth) > 0.93
+
+
+@pytest.mark.parametrize("ink", [0, 255])
+def test_a_silhouette_of_either_polarity_comes_back_exactly(ink):
+    truth = chair_mask(700)
+    image = np.where(truth, ink, 255 - ink).astype(np.uint8)
+    assert np.array_equal(trace(encoded(image, "PNG")).mask() > 0, truth)
+
+
+def terms_of(subjects):
     images = [draw(subject, seed, is_plain=True) for seed, subject in enumerate(subjects)]
-    terms = np.array([describe(find_outlines(image)[0].points).terms for image in images])
-    trusted = np.ones(len(subjects), bool) if trusted is None else np.array(trusted)
-    return find_prototypes(terms, trusted, subjects, min_size=4, max_spread=0.75, seed=0)
+    return np.array([describe(find_outlines(image)[0].points).terms for image in images])
+
+
+def prototypes(terms, scores, keywords=None):
+    keywords, leads = keywords or [None] * len(terms), np.ones(len(terms), bool)
+    limits = {"min_size": 4, "max_spread": 0.75, "seed": 0}
+    return find_prototypes(terms, np.array(scores, float), keywords, leads, **limits)
 
 
 def test_each_family_gets_one_prototype_and_untrusted_images_none():
     subjects = ["key"] * 12 + ["star"] * 8 + ["rock"] * 6
-    clusters = prototypes(subjects, [subject != "rock" for subject in subjects])
+    clusters = prototypes(terms_of(subjects), [it != "rock" for it in subjects], subjects)
     assert [(it.keyword, sorted(it.members)) for it in clusters] == [
         ("key", list(range(12))),
         ("star", list(range(12, 20))),
     ]
 
 
-def test_too_few_outlines_give_no_prototype():
-    assert prototypes(["key"] * 3) == []
+def test_k_comes_from_the_data_when_there_are_no_keywords():
+    clusters = prototypes(terms_of(["key", "star", "chair"] * 8), [1] * 24)
+    assert sorted(set(it.members % 3).pop() for it in clusters) == [0, 1, 2]
+
+
+def test_a_doubtful_image_joins_by_its_shape_and_a_wrong_one_does_not():
+    [cluster] = prototypes(terms_of(["key"] * 10), [1] * 8 + [0.48, 0.1])
+    assert sorted(cluster.members) == list(range(9))
+
+
+def test_a_shape_that_wrong_images_have_as_often_is_no_prototype():
+    assert prototypes(terms_of(["rock"] * 20), [1] * 6 + [0] * 14) == []
+
+
+def test_few_or_unlike_outlines_give_no_prototype():
+    assert prototypes(terms_of(["key"] * 3), [1] * 3) == []
+    assert prototypes(terms_of(["key", "star", "chair", "hammer", "cup"]), [1] * 5) == []

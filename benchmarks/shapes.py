@@ -1,0 +1,189 @@
+"""Outlines, the shape classifier, retrieval and `shapes find`, with their speeds."""
+
+import re
+import time
+
+import cv2
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import arguments
+from imglean.stages.image_stages import traced
+from processing.finding.detection import find_shapes
+from processing.fragments.contexts import fragments_of
+from processing.fragments.model import WORDS, Embedding, ShapeModel
+from processing.fragments.retrieval import diffused
+from processing.shapes.fourier import describe
+from processing.shapes.polygons import resample, smoothed
+from processing.threads import thread_map
+from training import pasting, splits
+
+
+def seconds_each(function, items):
+    """On one thread, the least of three passes."""
+    cv2.setNumThreads(1)
+    times = []
+    with threadpool_limits(1):
+        for _ in range(3):
+            started = time.perf_counter()
+            for item in items:
+                function(item)
+            times.append(time.perf_counter() - started)
+    return min(times) / len(items)
+
+
+def main_outline(file):
+    return smoothed(traced(file.read_bytes(), False).outlines[0].points)
+
+
+def outlines(options):
+    def ours(file):
+        return traced(file.read_bytes(), options.models == "neural").mask() > 0
+
+    def grab_cut(file):
+        """Five rounds, from a box 4% inside the border."""
+        image = cv2.imread(str(file))
+        size, mask = np.array(image.shape[1::-1]), np.zeros(image.shape[:2], np.uint8)
+        margin = np.maximum(size // 25, 1)
+        cv2.grabCut(
+            image, mask, [*margin, *(size - 2 * margin)], None, None, 5, cv2.GC_INIT_WITH_RECT
+        )
+        return mask % 2 == 1
+
+    def is_plain(file):
+        grey = cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)
+        border = np.concatenate(
+            [it.ravel() for it in (grey[:4], grey[-4:], grey[:, :4], grey[:, -4:])]
+        )
+        return (abs(border - np.median(border)) < 12).mean() > 0.9
+
+    cv2.setNumThreads(1)
+    pairs = splits.outlines(options.data, seen=False)
+    plain = np.array([is_plain(image) for image, _ in pairs])
+    for method in (ours, grab_cut) if options.models == "classic" else (ours,):
+        method(pairs[0][0])
+        started = time.perf_counter()
+        with threadpool_limits(1):
+            masks = [method(image) for image, _ in pairs]
+        each = (time.perf_counter() - started) / len(pairs)
+        truths = [cv2.imread(str(mask), cv2.IMREAD_GRAYSCALE) > 127 for _, mask in pairs]
+        overlaps = np.array(
+            [(a & b).sum() / (a | b).sum() for a, b in zip(masks, truths, strict=True)]
+        )
+        print(
+            f"{method.__name__}: IoU {overlaps.mean():.3f} on {len(pairs)}, {overlaps[plain].mean():.3f} on {plain.sum()} plain; {each * 1000:.1f} ms each"
+        )
+
+
+def mpeg7(options):
+    files = splits.mpeg7(options.data, seen=True) + splits.mpeg7(options.data, seen=False)
+    shapes, labels = thread_map(main_outline, files, None), np.arange(len(files)) // 20
+    random, results = np.random.default_rng(0), {"as they are": [], "turned": [], "cut": []}
+
+    def turned(points):
+        angle = random.uniform(0, 2 * np.pi)
+        return points @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+
+    def cut(points):
+        return np.roll(resample(points, 500), random.integers(500), axis=0)[100:]
+
+    for split in range(options.splits):
+        is_train = np.concatenate([random.permutation(20) < 10 for _ in range(70)])
+        train, test = np.flatnonzero(is_train), np.flatnonzero(~is_train)
+        embedding, codes = Embedding.learn([shapes[it] for it in train], WORDS, split)
+        model = ShapeModel.train(embedding, codes, labels[train])
+        for (title, found), change in zip(results.items(), (np.array, turned, cut), strict=True):
+            guesses = thread_map(model.outline_scores, [change(shapes[it]) for it in test], None)
+            is_right = np.argmax(guesses, axis=1) == labels[test]
+            found.append((is_right.mean(), is_right[labels[test] >= 35].mean()))
+            print(f"split {split}, {title}: {is_right.mean():.2%}", flush=True)
+    for title, found in results.items():
+        print(
+            "{}: {:.2%} on all classes, {:.2%} on the unseen".format(title, *np.mean(found, axis=0))
+        )
+
+
+def bulls_eye(options):
+    files = splits.mpeg7(options.data, seen=True) + splits.mpeg7(options.data, seen=False)
+    embedding, codes = Embedding.learn(thread_map(main_outline, files, None), WORDS, 0)
+    vectors, labels = np.array([embedding.vector(it) for it in codes]), np.arange(len(files)) // 20
+    plain = vectors @ vectors.T
+    for title, likeness in {"plain": plain, "re-ranked": diffused(plain)}.items():
+        shares = (labels[np.argsort(-likeness)[:, :40]] == labels[:, None]).sum(axis=1) / 20
+        print(
+            f"{title}: {shares.mean():.2%} on all classes, {shares[700:].mean():.2%} on the unseen"
+        )
+
+
+def eth80(options):
+    """Each object is left out of the SVM. Its codebook comes from the other half of the objects."""
+    files = sorted((options.data / "silhouettes/eth80").glob("*/*"))
+    shapes = thread_map(main_outline, files, None)
+    objects = np.array([file.name.partition("-")[0] for file in files])
+    labels = np.unique([file.parent.name for file in files], return_inverse=True)[1]
+    is_seen = np.array([int(re.search(r"\d+", it)[0]) <= 5 for it in objects])
+    is_right = np.zeros(len(files), bool)
+    for half in (is_seen, ~is_seen):
+        embedding, _ = Embedding.learn([shapes[it] for it in np.flatnonzero(~half)], WORDS, 0)
+        codes = thread_map(embedding.code, shapes, None)
+        vectors = np.array([embedding.vector(it) for it in codes])
+        products = vectors @ vectors.T
+        for left_out in np.unique(objects[half]):
+            model = ShapeModel.solved(embedding, vectors, products, labels, objects != left_out)
+            for at in np.flatnonzero(objects == left_out):
+                is_right[at] = model.scores(codes[at]).argmax() == labels[at]
+    print(f"{is_right.mean():.2%} on all objects, {is_right[~is_seen].mean():.2%} on the unseen")
+
+
+def find(options):
+    photos, random = pasting.backgrounds(options.data, seen=False), np.random.default_rng(0)
+    found, alarms = {}, []
+    for kind in pasting.kinds(options.data, seen=False):
+        scenes = [pasting.pasted(it, photos, random) for it in kind.instances[:10]]
+        empty = [photos[it] for it in random.integers(len(photos), size=10)]
+        seen = thread_map(
+            lambda it, kind=kind: find_shapes(it, kind.templates, 0.5),
+            [it for it, _ in scenes] + empty,
+            None,
+        )
+        hits = [
+            any(pasting.box_overlap(it.points, mask) >= 0.5 for it in sightings)
+            for sightings, (_, mask) in zip(seen, scenes, strict=False)
+        ]
+        found.setdefault("silhouettes" if "mpeg7" in kind.name else "photos", []).extend(hits)
+        alarms += map(bool, seen[len(scenes) :])
+        print(f"{kind.name}: {sum(hits)} of {len(hits)}", flush=True)
+    print({title: f"{np.mean(it):.1%} of {len(it)} found" for title, it in found.items()})
+    print(f"a false alarm in {np.mean(alarms):.1%} of {len(alarms)} photos")
+
+
+def speed(options):
+    from pyefd import elliptic_fourier_descriptors
+
+    files = splits.mpeg7(options.data, seen=False)[::4]
+    traces = [traced(it.read_bytes(), False).outlines[0].points.astype(float) for it in files]
+    own = seconds_each(describe, traces)
+    peer = seconds_each(lambda it: elliptic_fourier_descriptors(it, 24, normalize=True), traces)
+    print(
+        f"Fourier terms: {own * 1e6:.0f} us against pyefd's {peer * 1e6:.0f} us: {peer / own:.1f}x"
+    )
+    book = Embedding.learn(traces, WORDS, 0)[0].codebook
+    fragments = [fragments_of(it) for it in traces]
+    product = seconds_each(lambda it: it @ book.words.T, [book.projected(it) for it in fragments])
+    coding, whole = (
+        seconds_each(book.code, fragments),
+        seconds_each(lambda it: book.code(fragments_of(it)), traces),
+    )
+    print(
+        f"matrix product {product * 1000:.2f} ms; coding {coding / product:.2f}x that; from the outline {whole / product:.2f}x"
+    )
+
+
+if __name__ == "__main__":
+    parts = {it.__name__: it for it in (outlines, mpeg7, bulls_eye, eth80, find, speed)}
+    options = arguments(
+        __doc__, list(parts), models={"default": "classic"}, splits={"type": int, "default": 10}
+    )
+    for part in options.only:
+        print(f"== {part}", flush=True)
+        parts[part](options)

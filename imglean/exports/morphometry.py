@@ -1,0 +1,23 @@
+"""The shape space of an export's outlines, which its formats for morphometrics share."""
+
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from imglean.report.figures import typical_first
+from imglean.stages.image_stages import outline_loops, terms_of
+
+if TYPE_CHECKING:
+    from processing.shapes.morphospace import Morphospace
+
+
+def morphospace_of(table: pa.Table) -> "Morphospace":
+    """Across all names, so that their scores can be compared."""
+    from processing.shapes.fourier import describe
+    from processing.shapes.morphospace import Morphospace
+
+    first = typical_first([row | {"has_outline": True} for row in table.slice(0, 200).to_pylist()])[
+        0
+    ]
+    terms = terms_of(table.select(["terms"]).to_pylist())
+    return Morphospace.of(terms, describe(outline_loops(first)[0]))

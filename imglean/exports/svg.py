@@ -1,0 +1,42 @@
+"""An SVG file for each outline, in the pixels of its original, and one for each prototype."""
+
+import re
+from xml.sax.saxutils import escape
+
+from cluster.run.rows import Row
+from imglean.exports.job import Format, Job, file_stem, within
+from imglean.stages.image_stages import outline_loops
+
+
+def write(job: Job) -> None:
+    for row in job.rows(job.table):
+        stem, drawing = file_stem(row), _drawing(row)
+        job.destination.write(within(row["split"], f"{stem}.svg"), drawing)
+        if row["cluster_place"] == 0:
+            folder = stem.partition("/")[0]
+            job.destination.write(f"_prototypes/{folder}-{row['cluster']}.svg", drawing)
+
+
+def _drawing(row: Row) -> bytes:
+    path = "".join(
+        "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in loop.tolist()) + "Z"
+        for loop in outline_loops(row)
+    )
+    credit = ", ".join(filter(None, (row["source"], row["author"], row["licence"])))
+    width, height = row["width"], row["height"]
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}"><title>{_text(row["name"] or "")}</title>'
+        f'<desc>Outline of {_text(credit)}</desc><path fill-rule="evenodd" d="{path}"/></svg>\n'
+    ).encode()
+
+
+def _text(text: str) -> str:
+    return escape(re.sub("[\x00-\x1f\ufffe\uffff]", " ", text))
+
+
+FORMAT = Format(
+    write,
+    'import glob\n\ndata = glob.glob(f"{path}/**/*.svg", recursive=True)',
+    needs_outlines=True,
+)

@@ -1,0 +1,159 @@
+"""Train a shape classifier on a folder, store it, and apply it to pictures."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from cluster.errors import InputError
+from cluster.progress import Progress
+from cluster.store import open_store
+from imglean.inputs.pictures import Paths, PictureFile, for_each, picture_files
+from imglean.stages.image_stages import traced
+from imglean.stages.models import uses_neural
+from processing.arrays import Points
+from processing.fragments.model import WORDS, Embedding, ShapeModel
+from processing.reasons import Reason, Refusal
+from processing.shapes.polygons import smoothed
+
+FORMAT_VERSION = 1
+_MARK = "imglean_shape_model"
+
+Location = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: str
+    classes: dict[str, int]  # The number of shapes of each.
+    skipped: dict[str, str]  # Each unusable file, with the cause.
+
+
+@dataclass(frozen=True)
+class Classified:
+    image: str
+    label: str | None
+    score: float | None  # From 0 to 1. A shape like no training shape scores low.
+    error: str | None = None
+
+
+def train_shapes(
+    folder: Location,
+    model: Location,
+    *,
+    seed: int = 0,
+    models: Literal["classic", "neural"] | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Trained:
+    """Learn from a folder whose subfolders are classes, and write the file `model`."""
+    progress = progress or Progress()
+    files = [it for it in picture_files(folder) if len(it.stem.parts) > 1]
+    _check_classes([_class_of(it) for it in files], folder)
+    _check_replaceable(Path(model))
+    work = partial(main_outline, is_neural=uses_neural(models))
+    found = for_each(
+        work, files, seconds_each=0.01, workers=workers, progress=progress, stage="finding outlines"
+    )
+    results = list(zip(files, found, strict=True))
+    usable = [(_class_of(file), it) for file, it in results if not isinstance(it, Refusal)]
+    _check_classes([label for label, _ in usable], folder)
+    classes, labels, counts = np.unique(
+        [it for it, _ in usable], return_inverse=True, return_counts=True
+    )
+    progress.update("training", 0, len(usable))
+    embedding, codes = Embedding.learn([it for _, it in usable], WORDS, seed, workers)
+    save_model(ShapeModel.train(embedding, codes, labels), classes.tolist(), model)
+    progress.update("training", len(usable), len(usable))
+    skipped = {file.text: str(it) for file, it in results if isinstance(it, Refusal)}
+    return Trained(str(model), dict(zip(classes.tolist(), counts.tolist(), strict=True)), skipped)
+
+
+def classify_shapes(
+    model: Location,
+    images: Paths,
+    *,
+    models: Literal["classic", "neural"] | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> list[Classified]:
+    files = picture_files(images)
+    load_model(model)
+    results = for_each(
+        partial(_classify, model=Path(model).resolve(), is_neural=uses_neural(models)),
+        files,
+        seconds_each=0.02,
+        workers=workers,
+        progress=progress or Progress(),
+        stage="classifying",
+    )
+    return [
+        Classified(file.text, None, None, str(it))
+        if isinstance(it, Refusal)
+        else Classified(file.text, *it)
+        for file, it in zip(files, results, strict=True)
+    ]
+
+
+def main_outline(data: bytes, is_neural: bool) -> Points:
+    if not (outlines := traced(data, is_neural).outlines):
+        raise Refusal(Reason.BLANK, "no object was found")
+    return smoothed(outlines[0].points)
+
+
+def save_model(model: ShapeModel, classes: Sequence[object], path: Location) -> None:
+    arrays = model.arrays() | {"weights": model.weights.astype(np.float16)}
+    arrays |= {"classes": np.array(classes), _MARK: np.array(FORMAT_VERSION)}
+    np.savez(file := io.BytesIO(), allow_pickle=False, **arrays)
+    open_store(Path(path).parent).write(Path(path).name, file.getvalue())
+
+
+def load_model(path: Location) -> tuple[ShapeModel, list[str]]:
+    try:
+        return _load(Path(path).resolve(), Path(path).stat().st_mtime_ns)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile):
+        raise InputError(f"{path} is not a model from `imglean shapes train`.") from None
+
+
+@lru_cache(maxsize=1)
+def _load(path: Path, written: int) -> tuple[ShapeModel, list[str]]:
+    with np.load(path, allow_pickle=False) as stored:
+        if stored[_MARK] > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer imglean. Upgrade to open it.")
+        arrays = {key: stored[key].astype(np.float32) for key in stored if key != "classes"}
+        return ShapeModel.from_arrays(arrays), stored["classes"].tolist()
+
+
+def _classify(data: bytes, model: Path, is_neural: bool) -> tuple[str, float]:
+    loaded, classes = load_model(model)
+    scores = loaded.outline_scores(main_outline(data, is_neural))
+    return classes[scores.argmax()], round(float(scores.max().clip(0, 1)), 4)
+
+
+def _class_of(file: PictureFile) -> str:
+    return PictureFile(Path(file.stem.parts[0]), file.stem).text
+
+
+def _check_classes(labels: Sequence[str], folder: Location) -> None:
+    if len(set(labels)) < 2:
+        raise InputError(
+            f"{folder} needs two or more subfolders of usable images, one for each class."
+        )
+
+
+def _check_replaceable(path: Path) -> None:
+    if path.exists():
+        try:
+            load_model(path)
+        except InputError:
+            raise InputError(f"{path} exists and is not a model. Choose another file.") from None

@@ -1,0 +1,140 @@
+"""Find a run's prototypes in other pictures, and draw them."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from cluster.errors import ImgleanError, InputError
+from cluster.progress import Progress
+from cluster.store import Store
+from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
+from imglean.stages.image_stages import outline_loops, terms_of
+from imglean.tables import clusters
+from processing.arrays import Points
+from processing.reasons import Refusal
+
+_MAX_TEMPLATES = 400
+_DRAWN_SIDE = 1200
+
+
+@dataclass(frozen=True)
+class FoundShape:
+    name: str | None
+    cluster: int
+    score: float
+    x: float  # The outline's centre, in the upright image.
+    y: float
+    scale: float  # Against the prototype in its own image, which is mirrored left to right if
+    angle: float  # `mirrored`, and then turned clockwise by this many degrees.
+    mirrored: bool
+    box: list[float]  # Left, top, width and height.
+    points: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Sightings:
+    image: str
+    shapes: list[FoundShape]  # Best first.
+    drawing: str | None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class _Template:
+    name: str | None
+    cluster: int
+    points: Points  # A member of the cluster, laid on its prototype.
+
+
+def find_prototypes_in(
+    store: Store,
+    images: Paths,
+    output: str | PathLike[str] | None,
+    names: Collection[str],
+    min_score: float,
+    workers: int | None,
+    progress: Progress,
+) -> list[Sightings]:
+    files, templates = picture_files(images), _templates(store, names)
+    drawings = [None] * len(files) if output is None else output_paths(files, output, ".jpg")
+    results = for_each(
+        partial(_find, templates=templates, min_score=min_score),
+        files,
+        drawings,
+        seconds_each=0.03 * (1 + len(templates)),
+        workers=workers,
+        progress=progress,
+        stage="finding shapes",
+    )
+    return [
+        Sightings(file.text, [], None, str(found))
+        if isinstance(found, Refusal)
+        else Sightings(file.text, found, str(drawing) if drawing else None)
+        for file, drawing, found in zip(files, drawings, results, strict=True)
+    ]
+
+
+def _templates(store: Store, names: Collection[str]) -> list[_Template]:
+    from processing.shapes.polygons import laid_on
+    from processing.shapes.prototypes import typical_members
+
+    by_cluster = []
+    for members in clusters(store):
+        name, prototype = members[0]["name"], outline_loops(members[0])[0]
+        if not names or name in names:
+            typical = (outline_loops(members[it])[0] for it in typical_members(terms_of(members)))
+            by_cluster.append(
+                [_Template(name, members[0]["cluster"], laid_on(it, prototype)) for it in typical]
+            )
+    if missing := set(names) - {it[0].name for it in by_cluster}:
+        raise InputError(f"{store.location} has no prototype of {min(missing)!r}.")
+    if not by_cluster:
+        raise ImgleanError(f"{store.location} has no prototypes. `imglean process` finds them.")
+    return [it for found in by_cluster for it in found[: max(1, _MAX_TEMPLATES // len(by_cluster))]]
+
+
+def _find(
+    data: bytes, drawing: Path | None, templates: list[_Template], min_score: float
+) -> list[FoundShape]:
+    from processing.finding.detection import SIDE, find_shapes
+    from processing.images.decoding import decode
+
+    picture = decode(data, SIDE)
+    zoom, shapes = max(picture.width, picture.height) / max(picture.rgb.shape[:2]), []
+    for it in find_shapes(picture.rgb, [it.points for it in templates], min_score):
+        template, points = templates[it.template], (it.points + 0.5) * zoom
+        x, y = points.mean(axis=0).round(1).tolist()
+        box = np.r_[points.min(axis=0), np.ptp(points, axis=0)].round(1).tolist()
+        pose = round(it.scale * zoom, 4), round(math.degrees(it.angle), 1), it.mirrored
+        score, outline = round(it.score, 4), points.round(1).tolist()
+        shapes.append(FoundShape(template.name, template.cluster, score, x, y, *pose, box, outline))
+    if drawing:
+        _draw(data, shapes, drawing)
+    return shapes
+
+
+def _draw(data: bytes, shapes: list[FoundShape], path: Path) -> None:
+    from PIL import Image, ImageDraw, ImageFont
+
+    from processing.images.decoding import decode
+
+    picture = decode(data, _DRAWN_SIDE)
+    image = Image.fromarray(picture.rgb)
+    pen, zoom = ImageDraw.Draw(image), image.width / picture.width
+    width = max(2, max(image.size) // 250)
+    for shape in shapes:
+        points = (np.array([*shape.points, shape.points[0]]) * zoom).ravel().tolist()
+        pen.line(points, "white", width + 2, "curve")
+        pen.line(points, "#d6336c", width, "curve")
+        corner = np.maximum(np.array(shape.box[:2]) * zoom - [0, 8 * width], 2).tolist()
+        caption, font = (
+            f"{shape.name or 'shape'} {shape.score:.2f}",
+            ImageFont.load_default(7 * width),
+        )
+        pen.text(corner, caption, "white", font, stroke_width=2, stroke_fill="#d6336c")
+    image.save(path, quality=90)

@@ -1,0 +1,75 @@
+"""Outline pictures without a run."""
+
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+from cluster.progress import Progress
+from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
+from imglean.stages.image_stages import traced
+from imglean.stages.models import uses_neural
+from processing.reasons import Refusal
+
+Loop = list[list[float]]
+
+
+@dataclass(frozen=True)
+class OutlinedObject:
+    points: Loop  # As (x, y) in the upright image.
+    holes: list[Loop]
+    flaw: str | None  # Why it would not be clustered.
+
+
+@dataclass(frozen=True)
+class Outlined:
+    image: str
+    mask: str | None  # The file that was written.
+    objects: list[OutlinedObject]  # The main one first.
+    error: str | None = None
+
+
+def outline(
+    images: Paths,
+    output: str | PathLike[str] | None = None,
+    *,
+    all_objects: bool = False,
+    models: Literal["classic", "neural"] | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> list[Outlined]:
+    """Find each image's objects. `output` gets `<stem>.png`: the main one, white on black."""
+    files, is_neural = picture_files(images), uses_neural(models)
+    masks = [None] * len(files) if output is None else output_paths(files, output, ".png")
+    results = for_each(
+        partial(_outline, is_neural=is_neural, all_objects=all_objects),
+        files,
+        masks,
+        seconds_each=0.06 if is_neural else 0.02,
+        workers=workers,
+        progress=progress or Progress(),
+        stage="finding outlines",
+    )
+    return [
+        Outlined(file.text, None, [], str(result))
+        if isinstance(result, Refusal)
+        else Outlined(file.text, str(mask) if mask else None, result)
+        for file, mask, result in zip(files, masks, results, strict=True)
+    ]
+
+
+def _outline(
+    data: bytes, mask: Path | None, is_neural: bool, all_objects: bool
+) -> list[OutlinedObject]:
+    import cv2
+
+    tracing = traced(data, is_neural)
+    if mask:
+        mask.write_bytes(cv2.imencode(".png", tracing.mask(None if all_objects else 1))[1].data)
+    objects = []
+    for found in tracing.outlines:
+        loops = (cv2.approxPolyDP(it, 0.5, True)[:, 0] for it in (found.points, *found.holes))
+        points, *holes = (tracing.in_original(it).round(1).tolist() for it in loops)
+        objects.append(OutlinedObject(points, holes, found.flaw))
+    return objects

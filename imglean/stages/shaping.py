@@ -1,0 +1,51 @@
+"""Cluster one name's outlines."""
+
+import numpy as np
+
+from cluster.run.rows import Row
+from imglean.labels import NameLabels
+from imglean.settings import Settings
+from imglean.stages.image_stages import terms_of
+from processing.reasons import Reason
+from processing.shapes.prototypes import find_prototypes
+
+# Dropped for these reasons, an image still has the right shape, but it cannot be a prototype.
+_MAY_JOIN = (Reason.DRAWING,)
+_WITHOUT_A_LOOK = 0.7  # Of the largest spread, where nothing but shape holds a name together.
+
+
+def cluster_rows(rows: list[Row], labels: NameLabels, settings: Settings) -> None:
+    def score(row: Row) -> float:
+        return float(labels.get(row["id"], bool(row["curated"]) or row["score"] or 0))
+
+    def is_kept(row: Row) -> bool:
+        is_copy = row["reason"] == Reason.DUPLICATE
+        return not is_copy and labels.get(row["id"], row["status"] == "kept")
+
+    shaped = [
+        row for row in rows if row["has_outline"] and (is_kept(row) or row["reason"] in _MAY_JOIN)
+    ]
+    shaped.sort(key=lambda row: -score(row))
+    trusted = [row for row in shaped if score(row) >= 0.5]
+    if not trusted:
+        return
+    looks = [1 if row["curated"] or score(row) == 1 else row["visual_score"] for row in trusted]
+    clusters = find_prototypes(
+        terms_of(shaped),
+        np.array([score(row) for row in shaped]),
+        [row["query"] for row in shaped],
+        np.array([is_kept(row) for row in shaped]),
+        min_size=settings.shapes.min_cluster_size,
+        max_spread=settings.shapes.max_spread * (1 if np.median(looks) > -0.1 else _WITHOUT_A_LOOK),
+        seed=settings.seed,
+    )
+    for number, cluster in enumerate(clusters):
+        for place, row in enumerate(shaped[member] for member in cluster.members):
+            row.update(
+                cluster=number,
+                cluster_place=place,
+                cluster_spread=round(cluster.spread, 4),
+                cluster_keyword=cluster.keyword,
+            )
+            if row["score"] is not None:
+                row["score"] = max(row["score"], 0.5)  # Its shape vouches for a doubtful image.

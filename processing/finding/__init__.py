@@ -1,0 +1,1 @@
+"""Find known shapes in cluttered pictures."""

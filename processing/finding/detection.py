@@ -1,0 +1,72 @@
+"""Where in a picture some known shapes are: a coarse search, a fit, and a trained judgement."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from processing.arrays import Floats, Pixels, Points
+from processing.finding.edges import boundary_maps, to_lab
+from processing.finding.fitting import Fit, fitted
+from processing.finding.search import best_placements, pyramid
+from processing.models import load_model
+from processing.shapes.polygons import centred, resample
+
+SIDE = 320
+_LEAST_SIDE = 48
+_POINTS = 96
+_CANDIDATES = 10  # For each template.
+_SAME_OBJECT = 0.4  # Of the smaller outline's area.
+
+
+@dataclass(frozen=True)
+class Sighting:
+    template: int
+    points: Points
+    scale: float  # Against the template as given,
+    angle: float  # which is mirrored left to right if need be, then turned clockwise by radians.
+    mirrored: bool
+    score: float  # Over a half, it is probably there.
+
+
+def find_shapes(rgb: Pixels, templates: Sequence[Points], min_score: float) -> list[Sighting]:
+    """Best first. Of overlapping sightings only the best is kept."""
+    if min(rgb.shape[:2]) < _LEAST_SIDE:
+        return []
+    found = list(candidate_fits(rgb, templates))
+    model = load_model("sightings")
+    hidden = np.array([fit.evidence for _, fit in found]) @ model["first"] + model["first_bias"]
+    log_odds = np.maximum(hidden, 0) @ model["second"] + model["second_bias"]
+    scores = (1 + np.tanh(log_odds / 2)) / 2
+    sightings, taken = [], np.zeros(rgb.shape[:2], np.uint8)
+    for at in np.argsort(-scores, kind="stable")[: (scores >= min_score).sum()]:
+        number, fit = found[at]
+        points = np.stack([fit.points.real, fit.points.imag], axis=1)
+        area: Pixels = cv2.fillPoly(np.zeros_like(taken), [np.rint(points).astype(np.int32)], (1,))
+        if (area & taken).sum() <= _SAME_OBJECT * min(area.sum(), taken.sum() or np.inf):
+            taken |= area
+            pose = _pose(_samples(templates[number]), fit.points)
+            sightings.append(Sighting(number, points, *pose, float(scores[at])))
+    return sightings
+
+
+def candidate_fits(rgb: Pixels, templates: Sequence[Points]) -> Iterator[tuple[int, Fit]]:
+    lab = to_lab(rgb)
+    levels, maps = pyramid(lab), boundary_maps(lab)
+    maps = np.array([cv2.dilate(it, np.ones((2, 2), np.uint8)) for it in maps])
+    for number, template in enumerate(templates):
+        shape = _samples(template)
+        for placed in best_placements(shape / np.std(shape), levels, _CANDIDATES):
+            yield number, fitted(placed, maps, lab)
+
+
+def _samples(template: Points) -> Floats:
+    return centred(resample(template, _POINTS))[0]
+
+
+def _pose(shape: Floats, points: Floats) -> tuple[float, float, bool]:
+    mirrored = bool(np.vdot(points, np.roll(points, -1)).imag < 0)
+    shape = -shape.conj() if mirrored else shape
+    factor = np.vdot(shape, points) / np.vdot(shape, shape).real
+    return float(abs(factor)), float(np.angle(factor)), mirrored

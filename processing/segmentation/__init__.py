@@ -1,0 +1,1 @@
+"""Tell objects from their background."""

@@ -1,0 +1,101 @@
+"""The mask of what lies on a plain backdrop: the border test and threshold of Scardino et al."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from processing.arrays import Floats, Pixels
+
+_BORDER = 3  # Pixels.
+_PLAIN_SHARE = 0.75  # Of the border, within the tolerance of the backdrop.
+_TOLERANCE = 14
+_MAX_FRAME = 0.03  # Of a side.
+
+
+@dataclass(frozen=True)
+class Contrast:
+    distance: Floats  # From the backdrop's colour, in units of the threshold.
+    edges: Pixels  # 1 on even faint ones, which may be all that shows of a white object on white.
+
+    @cached_property
+    def mask(self) -> Pixels:
+        """1 where the picture is not the backdrop. Shadows are in it."""
+        return closed((self.distance > 1) | self.edges)
+
+
+def against_backdrop(rgb: Pixels) -> Contrast | None:
+    """None if the border is not plain."""
+    height, width = rgb.shape[:2]
+    if min(height, width) < 8 * _BORDER:
+        return None
+    lab = cv2.cvtColor(cv2.GaussianBlur(rgb, (3, 3), 0.6), cv2.COLOR_RGB2Lab)
+    # A thin frame would pass for the backdrop, so the test is tried just inside any.
+    for inset in (0, max(2, round(_MAX_FRAME * min(height, width)))):
+        inner = _against_border(lab[inset : height - inset, inset : width - inset])
+        if inner and not _is_box(inner.mask):
+            return (
+                Contrast(np.pad(inner.distance, inset), np.pad(inner.edges, inset))
+                if inset
+                else inner
+            )
+    return None
+
+
+def closed(mask: Pixels) -> Pixels:
+    padded = np.pad(mask, 2).view(np.uint8)
+    return cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))[2:-2, 2:-2]
+
+
+def _against_border(lab: Pixels) -> Contrast | None:
+    if (backdrop := _backdrop(lab)) is None:
+        return None
+    squares = cv2.absdiff(lab, backdrop).astype(np.float32) ** 2
+    distance = np.sqrt(cv2.transform(squares, np.ones((1, 3), np.float32)))
+    at_border = _border(distance)
+    noise = float(np.percentile(at_border, 70)) * 1.4
+    # A low threshold keeps white objects whole, and a high one leaves out shadows and JPEG halos.
+    far = distance[::3, ::3][distance[::3, ::3] > _TOLERANCE]
+    threshold = max(6 + 2 * noise, min(0.2 * float(np.median(far)) if len(far) else 0, 30))
+    edges = cv2.Canny(lab[..., 0], 16 + 4 * noise, 40 + 6 * noise) // 255
+    return Contrast(distance / threshold, edges)
+
+
+def _backdrop(lab: Pixels) -> Pixels | None:
+    """One colour, or failing that a smooth gradient, that explains most of the border."""
+    height, width = lab.shape[:2]
+    border = _border(lab)[::3].astype(float)
+    colour = np.median(border, axis=0)
+    flat = np.linalg.norm(border - colour, axis=1)
+    if (flat < _TOLERANCE / 3).mean() >= _PLAIN_SHARE:
+        return np.full_like(lab, np.rint(colour))
+    x, y = np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height), copy=False)
+    terms, weights = _gradient_terms(_border(x)[::3], _border(y)[::3]), 1 / (1 + (flat / 20) ** 2)
+    for _ in range(4):
+        weighted = terms.T * weights
+        fit = np.linalg.solve(
+            weighted @ terms + np.eye(terms.shape[1]), weighted @ (border - colour)
+        )
+        errors = np.linalg.norm(border - colour - terms @ fit, axis=1)
+        weights = 1 / (1 + (errors / 5) ** 2) ** 2
+    if (errors < _TOLERANCE * 0.7).mean() < _PLAIN_SHARE:
+        return None
+    grid = _gradient_terms(*np.meshgrid(*[np.linspace(-1, 1, 33)[1::2]] * 2)) @ fit + colour
+    return cv2.resize(np.rint(grid).clip(0, 255).astype(np.uint8), (width, height))
+
+
+def _gradient_terms(x: Floats, y: Floats) -> Floats:
+    return np.stack([np.ones_like(x), x, y, x * y, x * x, y * y], axis=-1)
+
+
+def _border(image: Floats) -> Floats:
+    sides = image[:_BORDER], image[-_BORDER:], image[:, :_BORDER], image[:, -_BORDER:]
+    return np.concatenate([side.reshape(-1, *image.shape[2:]) for side in sides])
+
+
+def _is_box(mask: Pixels) -> bool:
+    """Whether the mask is a whole picture inside a frame."""
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    largest = max(contours, key=cv2.contourArea, default=None)
+    return largest is not None and cv2.contourArea(largest) > 0.85 * mask.size

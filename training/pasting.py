@@ -1,0 +1,93 @@
+"""Real objects pasted into real photos, with a quarter of each hidden."""
+
+import csv
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from processing.finding.detection import SIDE
+from processing.images.decoding import decode
+from processing.shapes.fourier import describe
+from processing.shapes.polygons import smoothed
+from processing.shapes.prototypes import find_prototypes, typical_members
+from processing.shapes.tracing import trace
+from training import splits
+
+
+@dataclass
+class Kind:
+    name: str
+    templates: list  # From one half of the instances.
+    instances: list  # The other half: pixels (None for a silhouette) and a mask.
+
+
+def kinds(data, *, seen):
+    """The right images of `pools`, and every third class of MPEG-7."""
+    with (data / "pools/truth.csv").open() as table:
+        rows = [row for row in csv.DictReader(table) if row["in_class"] == "1"]
+    files = {}
+    for row in rows:
+        if (row["name"] in splits.POOLS) == seen:
+            files.setdefault(row["name"], []).append(data / "pools/images" / row["path"])
+    silhouettes = splits.mpeg7(data, seen=seen)
+    for start in range(0, len(silhouettes), 60):
+        files[f"mpeg7 {silhouettes[start].parent.name}"] = silhouettes[start : start + 20]
+    for name, found in files.items():
+        tracings = [trace(file.read_bytes()) for file in found]
+        tracings = [it for it in tracings if it.outlines and not it.outlines[0].flaw]
+        known = [smoothed(it.outlines[0].points) for it in tracings[::2]]
+        terms, ones = np.array([describe(it).terms for it in known]), np.ones(len(known))
+        limits = {"min_size": 4, "max_spread": 0.75, "seed": 0}
+        templates = [
+            known[cluster.members[at]]
+            for cluster in find_prototypes(terms, ones, [None] * len(known), ones > 0, **limits)
+            for at in typical_members(terms[cluster.members])
+        ]
+        instances = [
+            (None if name.startswith("mpeg7") else it.picture.rgb, it.mask())
+            for it in tracings[1::2]
+        ]
+        if templates:
+            yield Kind(name, templates, instances)
+
+
+def backgrounds(data, *, seen):
+    return [decode(file.read_bytes(), SIDE).rgb for file in splits.photos(data, seen=seen)]
+
+
+def pasted(instance, photos, random):
+    """The scene, and the object's whole mask. What hides it is a piece of another photo."""
+    scene, filling, cover = (photos[n] for n in random.integers(len(photos), size=3))
+    size, (rgb, mask) = scene.shape[1::-1], instance
+    if rgb is None:  # A colour with some texture.
+        rgb = (0.7 * random.integers(0, 256, 3) + 0.3 * filling).astype(np.uint8)
+    x, y, width, height = cv2.boundingRect(mask)
+    extent = random.uniform(0.45, 0.8) * min(size)
+    zoom = extent / max(width, height)
+    both = np.dstack([cv2.resize(rgb, mask.shape[::-1]), mask])[y : y + height, x : x + width]
+    both = cv2.resize(both, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    both = both[:, :: random.choice([1, -1])].copy()
+    middle = np.array(both.shape[1::-1]) / 2
+    turn = cv2.getRotationMatrix2D(middle.tolist(), random.uniform(0, 360), 1)
+    turn[:, 2] += random.uniform(extent / 2, np.array(size) - extent / 2) - middle
+    both = cv2.warpAffine(both, turn, size)
+    alpha = cv2.erode(both[..., 3], np.ones((2, 2), np.uint8))[..., None] / 255
+    scene = (scene * (1 - alpha) + both[..., :3] * alpha).astype(np.uint8)
+
+    mask, angle = both[..., 3] > 127, random.uniform(0, 2 * np.pi)
+    rows, columns = np.indices(mask.shape)
+    along = columns * np.cos(angle) + rows * np.sin(angle)
+    across = rows * np.cos(angle) - columns * np.sin(angle)
+    is_hidden = (along > np.quantile(along[mask], 0.75)) & (along < along[mask].max() + 6)
+    is_hidden &= abs(across - across[mask & is_hidden].mean()) < 0.5 * extent
+    return np.where(is_hidden[..., None], cv2.resize(cover, size), scene), mask
+
+
+def box_overlap(points, mask):
+    """The IoU of the two bounding boxes."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    lows = np.array([points.min(axis=0), (x, y)])
+    highs = np.array([points.max(axis=0), (x + width, y + height)])
+    shared = np.maximum(highs.min(axis=0) - lows.max(axis=0), 0).prod()
+    return shared / ((highs - lows).prod(axis=1).sum() - shared)

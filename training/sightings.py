@@ -1,0 +1,52 @@
+"""Train the judge of fitted shapes, and write processing/models/sightings.npz."""
+
+import cv2
+import numpy as np
+from sklearn.neural_network import MLPClassifier
+
+from benchmarks.harness import arguments
+from processing.finding.detection import candidate_fits
+from processing.models import FOLDER
+from training.pasting import backgrounds, kinds, pasted
+
+ROUNDS = 22
+FALSE_ALARMS = 0.035  # Of photos, for each name, at a score of a half.
+
+
+def overlap(points, mask):
+    polygon = np.c_[points.real, points.imag].astype(np.int32)
+    area = cv2.fillPoly(np.zeros(mask.shape, np.uint8), [polygon], 1) > 0
+    return (area & mask).sum() / (area | mask).sum()
+
+
+if __name__ == "__main__":
+    data, random = arguments(__doc__).data, np.random.default_rng(0)
+    known, photos = list(kinds(data, seen=True)), backgrounds(data, seen=True)
+    evidence, labels, empty = [], [], []
+    for kind in known:
+        for turn in range(ROUNDS):
+            # Other objects are pasted too, so that the marks of pasting are no evidence.
+            shown = kind if turn % 6 else random.choice([it for it in known if it is not kind])
+            scene, mask = pasted(shown.instances[turn % len(shown.instances)], photos, random)
+            for _, fit in candidate_fits(scene, kind.templates):
+                shared = overlap(fit.points, mask) * (shown is kind)
+                if not 0.35 < shared < 0.65:
+                    evidence.append(fit.evidence)
+                    labels.append(shared >= 0.65)
+            if turn % 2:
+                fits = candidate_fits(photos[random.integers(len(photos))], kind.templates)
+                empty.append(np.array([fit.evidence for _, fit in fits]))
+    evidence = np.vstack([evidence, *empty[::2]])
+    labels = np.r_[labels, np.zeros(len(evidence) - len(labels))]
+    mean, spread = evidence.mean(axis=0), evidence.std(axis=0)
+    judge = MLPClassifier([24], alpha=0.03, random_state=0).fit((evidence - mean) / spread, labels)
+    first, second = judge.coefs_[0] / spread[:, None], judge.coefs_[1][:, 0]
+    first_bias = judge.intercepts_[0] - mean @ first
+    highest = [(np.maximum(it @ first + first_bias, 0) @ second).max() for it in empty]
+    np.savez_compressed(
+        FOLDER / "sightings.npz",
+        first=first,
+        first_bias=first_bias,
+        second=second,
+        second_bias=-np.quantile(highest, 1 - FALSE_ALARMS),
+    )
