@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cluster.errors import InputError
 from cluster.progress import Progress
@@ -18,8 +19,8 @@ from crawler.keywords.names import Name, Queries, Vocabulary
 from crawler.manners.identity import ContactNeeded, find_contact
 from crawler.messages import Result
 from crawler.providers import make_providers
-from crawler.providers.base import Provider, Search
-from crawler.providers.mediawiki import ArticleText
+from crawler.providers.base import Hit, Provider, Search, with_position
+from crawler.providers.mediawiki import ArticlePosition, ArticleText
 from crawler.session import Session
 from crawler.urls import web_url
 from processing.reasons import Reason, Refusal
@@ -27,10 +28,13 @@ from processing.reasons import Reason, Refusal
 _ACTIVE_SLOTS = 300_000  # Bounds the plans in memory.
 
 
-def open_session(store: Store, settings: CrawlSettings, *, searches: bool) -> Session:
+def open_session(
+    store: Store, settings: CrawlSettings, *, searches: bool, names: Sequence[Name] = ()
+) -> Session:
     """Checks the contact, the keys and the sources, before anything is written or sent."""
     settings = settings.model_copy(update={"contact": find_contact(settings.contact)})
-    providers = make_providers(settings) if searches else {}
+    finds_places = any(it.kind == "place" and it.position is None for it in names)
+    providers = make_providers(settings, finds_places) if searches else {}
     if not settings.contact and any(provider.needs_contact for provider in providers.values()):
         raise ContactNeeded
     return Session(store, settings, providers)
@@ -58,8 +62,10 @@ class Expansion(Work):
         name = self._names[len(self.queries)]
         if (answer := self._article(name)) is None:
             return False
-        article = next((hit["article"] for hit in answer.get("hits", [])), None)
-        self.queries.append(self._vocabulary.queries(name, article))
+        hit: Hit = next(iter(answer.get("hits", [])), {})
+        if "lat" in hit:
+            name = replace(name, position=(hit["lat"], hit["lon"]))
+        self.queries.append(self._vocabulary.queries(name, hit.get("article")))
         return True
 
     def counts(self) -> tuple[int, int]:
@@ -76,8 +82,11 @@ class Expansion(Work):
             self._summary.provider_failures.setdefault(Search.from_key(key).provider, why)
 
     def _article(self, name: Name) -> Result | None:
-        lookup = self._frontier.session.providers.get(ArticleText.name)
-        if lookup is None or not self._vocabulary.can_expand(name):
+        is_unplaced = name.kind == "place" and name.position is None
+        lookup = self._frontier.session.providers.get(
+            (ArticlePosition if is_unplaced else ArticleText).name
+        )
+        if lookup is None or not (is_unplaced or self._vocabulary.can_expand(name)):
             return {}
         return self._frontier.search(lookup.search(name.text), 0)[1]
 
@@ -124,7 +133,10 @@ class Harvest(Work):
         started = False
         while self._turns and self._has_room_for(*self._turns[0]):
             queries, limit = self._turns.popleft()
-            plan = Plan(self._frontier, queries.name, self._lanes(queries), limit, self._subscribe)
+            about = {"name": queries.name} | (
+                {"creator": queries.name} if queries.kind == "creator" else {}
+            )
+            plan = Plan(self._frontier, about, self._lanes(queries), limit, self._subscribe)
             self._plans[plan.name], self._touched[plan.name] = plan, None
             plan.advance()
             started = True
@@ -142,6 +154,16 @@ class Harvest(Work):
             notices = dict.fromkeys(source.notice for source in sources if source.notice)
             for remark in (*notices, *forecast(names, sources, self._limit)):
                 self._progress.note(remark)
+            for it in names:
+                if it.kind == "place" and not (
+                    it.position and any(s.searches_near for s in sources)
+                ):
+                    cause = (
+                        "No source searches by position"
+                        if it.position
+                        else "Wikipedia gives no position"
+                    )
+                    self._progress.note(f"{cause}, so {it.name!r} is searched by name alone.")
         # If not all plans fit at once, each name first gets a share that does.
         share = max(_ACTIVE_SLOTS // len(names), 1)
         limits = [share, self._limit] if share < self._limit else [self._limit]
@@ -176,10 +198,13 @@ class Harvest(Work):
     def _lanes(self, queries: Queries) -> list[Lane]:
         if self._seed_urls:
             return [SeedLane(self._frontier, url) for url in self._seed_urls]
+        sources, texts = self._sources(), queries.queries
+        if queries.position and (placing := [it for it in sources if it.searches_near]):
+            sources, texts = placing, [with_position(it, queries.position) for it in texts]
         return [
             SearchLane(self._frontier, source, query)
-            for number, query in enumerate(queries.queries)
-            for source in self._sources()
+            for number, query in enumerate(texts)
+            for source in sources
             if number == 0 or source.takes_keywords
         ]
 

@@ -1,25 +1,29 @@
 """A run, and everything that can be done to one. The command line is a thin layer over this."""
 
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from cluster.engine import Engine, open_engine
 from cluster.errors import InputError
 from cluster.progress import Progress
 from cluster.run.manifest import read_settings, writing
 from cluster.store import open_store
-from crawler.keywords.names import Name, Queries
+from crawler.keywords.names import Kind, Name, Queries
+from imglean.kinds import record_kinds
 from imglean.settings import Settings, resolve
 from imglean.stages.models import fetch_networks, has_neural_extra
+from processing.neural.names import DINO, NETWORKS
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from imglean.identification.answers import Identification
+    from imglean.identification.building import IndexSummary
     from imglean.inputs.pictures import Paths
     from imglean.shapes.finding import Sightings
     from imglean.status import Status
@@ -54,6 +58,7 @@ class Run:
         self,
         names: Iterable[str | Name],
         *,
+        kind: Kind = "object",
         seed_urls: Sequence[str] = (),
         until: str | None = "shapes",
         refit: bool = False,
@@ -66,42 +71,55 @@ class Run:
 
         _check_stage(until or "shapes")
         settings = self._settings(may_be_new=True, processes=bool(until))
-        names = checked_names(names)
-        session = open_session(self._store, settings.crawl, searches=not seed_urls)
+        names = checked_names(names, kind)
+        session = open_session(self._store, settings.crawl, searches=not seed_urls, names=names)
         with self._engine(settings if until else None) as engine:
             warm_up(engine)
             work = Harvest(names, seed_urls, settings.crawl, self._progress)
             with self._writing(settings, engine):
+                record_kinds(self._store, {name.text: name.kind for name in names})
                 crawl_on(engine, session, work, self._progress)
                 if until:
                     self._process(engine, settings, until, refit)
         return self.status()
 
-    def crawl(self, names: Iterable[str | Name], *, seed_urls: Sequence[str] = ()) -> "Status":
+    def crawl(
+        self, names: Iterable[str | Name], *, kind: Kind = "object", seed_urls: Sequence[str] = ()
+    ) -> "Status":
         """Download only."""
-        return self.harvest(names, seed_urls=seed_urls, until=None)
+        return self.harvest(names, kind=kind, seed_urls=seed_urls, until=None)
 
-    def queries(self, names: Iterable[str | Name]) -> list[Queries]:
+    def queries(self, names: Iterable[str | Name], *, kind: Kind = "object") -> list[Queries]:
         """The senses and queries that a harvest would use. The run is not written to."""
-        from crawler.frontier.driver import crawl_on
-        from crawler.harvest import Expansion, open_session
+        from crawler.harvest import Expansion
         from crawler.keywords.names import Vocabulary
+        from crawler.lookups import Lookups
         from crawler.manners.identity import ContactNeeded
         from imglean.inputs.names import checked_names
 
-        settings, names = self._settings(may_be_new=True).crawl, checked_names(names)
-        vocabulary = Vocabulary(names, settings, self._progress)
-        with tempfile.TemporaryDirectory() as folder:
-            try:
-                session = open_session(open_store(folder), settings, searches=True)
-            except ContactNeeded as needed:
-                self._progress.note(f"Wikipedia's keywords are left out. {needed}")
-                return [vocabulary.queries(name, None) for name in names]
-            work = Expansion(names, vocabulary)
-            with open_engine(1) as engine:
-                for remark in crawl_on(engine, session, work, self._progress).remarks():
+        settings, names = self._settings(may_be_new=True).crawl, checked_names(names, kind)
+        work = Expansion(names, vocabulary := Vocabulary(names, settings, self._progress))
+        try:
+            with Lookups(settings, self._progress, names) as lookups:
+                for remark in lookups.run(work).remarks():
                     self._progress.note(remark)
+        except ContactNeeded as needed:
+            self._progress.note(f"Wikipedia's keywords are left out. {needed}")
+            return [vocabulary.queries(name, None) for name in names]
         return work.queries
+
+    def wikipedia_names(self, page: str) -> list[str]:
+        """The names on a list page, given by its title or URL. The run is not written to."""
+        from crawler.keywords.list_pages import page_title
+        from crawler.lookups import Lookups
+
+        settings, (title, language) = self._settings(may_be_new=True).crawl, page_title(page)
+        asked = {"sources": ("wikipedia",), "language": language or settings.language}
+        with Lookups(settings.model_copy(update=asked), self._progress) as lookups:
+            names = [hit["name"] for hit in lookups.hits("wikipedia-list", title)]
+        if not names:
+            raise InputError(f"Wikipedia has no page {title!r} that lists names.")
+        return names
 
     def fetch(
         self, urls: Location, *, url_column: str | None = None, caption_column: str | None = None
@@ -125,11 +143,12 @@ class Run:
                 crawl_on(engine, session, ListWork(store_list(self._store, rows)), self._progress)
         return self.status()
 
-    def add(self, path: Location, *, curated: bool = False) -> "Status":
+    def add(self, path: Location, *, curated: bool = False, kind: Kind = "object") -> "Status":
         """Take in a folder whose subfolders are names, or a table with a column `path`."""
         from imglean.adding import add_files
         from imglean.inputs.folders import local_images
 
+        _check_choice("kind", kind, get_args(Kind))
         settings = self._settings(may_be_new=True)
         files = [
             (file, row | {"curated": curated or None}) for file, row in local_images(Path(path))
@@ -137,6 +156,9 @@ class Run:
         if not files:
             raise InputError(f"{path} holds no images.")
         with writing(self._store, settings.model_dump(mode="json")):
+            record_kinds(
+                self._store, {str(row["name"]): kind for _, row in files if row.get("name")}
+            )
             add_files(self._store, files, settings.crawl.max_pixels, self._progress)
         return self.status()
 
@@ -235,6 +257,46 @@ class Run:
             self._store, images, output, names, min_score, self._workers, self._progress
         )
 
+    def index(self, *, refit: bool = False) -> "IndexSummary":
+        """Index the images for `identify`, or add the new ones. It needs no `process` first."""
+        from imglean.identification.building import build_index
+
+        settings = self._settings(processes=True)
+        with self._engine(settings, [DINO]) as engine, self._writing(settings, engine):
+            return build_index(engine, self._store, settings, refit, self._progress)
+
+    def identify(
+        self,
+        images: "Paths",
+        output: Location | None = None,
+        *,
+        near: tuple[float, float] | None = None,
+        expand: bool = False,
+    ) -> list["Identification"]:
+        """Name what each picture shows, and draw it beside its matches into `output`.
+
+        Only `expand` uses the network: it searches the run's sources for the title's keywords.
+        """
+        from imglean.identification.identifying import identify_files
+
+        settings = self._settings()
+        with ExitStack() as stack:
+            titles = None
+            if expand:
+                from crawler.lookups import Lookups
+
+                titles = stack.enter_context(Lookups(settings.crawl, self._progress)).titles
+            return identify_files(
+                self._store,
+                images,
+                output,
+                near,
+                titles,
+                settings.identify,
+                self._workers,
+                self._progress,
+            )
+
     def _settings(self, *, may_be_new: bool = False, processes: bool = False) -> Settings:
         settings = resolve(read_settings(self._store, may_be_new=may_be_new), self._overrides)
         if processes and settings.models is None:
@@ -243,8 +305,11 @@ class Run:
             )
         return settings
 
-    def _engine(self, to_process: Settings | None = None) -> Engine:
-        prepare = fetch_networks if to_process and to_process.models == "neural" else None
+    def _engine(
+        self, to_process: Settings | None = None, networks: Iterable[str] = NETWORKS
+    ) -> Engine:
+        is_neural = to_process and to_process.models == "neural"
+        prepare = partial(fetch_networks, list(networks)) if is_neural else None
         return open_engine(self._workers, self._cluster, self._store, self._progress, prepare)
 
     @contextmanager

@@ -26,6 +26,12 @@ class ShapeSettings(Section):
     max_spread: float = Field(default=0.75, gt=0)
 
 
+class IdentifySettings(Section):
+    min_confidence: float = Field(default=0.5, ge=0, le=1)
+    shortlist: int = Field(default=12, ge=1, le=1000)
+    second_look: int = Field(default=6, ge=0, le=100)
+
+
 class Settings(Section):
     seed: int = Field(default=0, ge=0)
     models: Literal["classic", "neural"] | None = None  # Settled by the first `process`.
@@ -34,6 +40,7 @@ class Settings(Section):
     filter: FilterSettings = FilterSettings()
     rank: RankSettings = RankSettings()
     shapes: ShapeSettings = ShapeSettings()
+    identify: IdentifySettings = IdentifySettings()
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:

@@ -45,3 +45,14 @@ def mpeg7(data, *, seen):
     """Every other class is seen."""
     classes = sorted((data / "silhouettes/mpeg7").iterdir())[not seen :: 2]
     return [file for folder in classes for file in sorted(folder.iterdir())]
+
+
+def instances(data, name, *, seen):
+    """For `covers` or `turntable`: each object's gallery and query files. Every other is seen."""
+    return {
+        f"{name} {it.stem}": tuple(
+            sorted(path.iterdir()) if path.is_dir() else [path]
+            for path in (it, data / name / "queries" / it.name)
+        )
+        for it in sorted((data / name / "gallery").iterdir())[not seen :: 2]
+    }

@@ -59,6 +59,14 @@ CANDIDATE = pa.schema(
 SCHEMA = pa.unify_schemas([CANDIDATE, OUTCOME])
 
 
+def with_outcome(candidate: Row, outcome: Row) -> Row:
+    """A position from EXIF counts where the list or the provider gave none."""
+    row = candidate | outcome
+    if (position := row.pop("position", None)) and None in (row.get("lat"), row.get("lon")):
+        row["lat"], row["lon"] = position
+    return row
+
+
 def to_table(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
     """Columns that a row lacks are null."""
     present = set().union(*rows)

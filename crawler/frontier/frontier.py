@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from cluster.run.rows import OUTCOME, Row
+from cluster.run.rows import OUTCOME, Row, with_outcome
 from cluster.run.shards import WEB_SHARDS
 from crawler.frontier.journal import Journal
 from crawler.frontier.scratch import Scratch
@@ -72,7 +72,7 @@ class Frontier:
             self.windows.push(job, priority, [row])
 
     def settle(self, row: Row, result: Result) -> None:
-        row = row | result
+        row = with_outcome(row, result)
         self.journal.add_row(row)
         self.on_row(row)
 

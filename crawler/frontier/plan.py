@@ -24,15 +24,19 @@ class Plan:
     def __init__(
         self,
         frontier: Frontier,
-        name: str,
+        about: Row,
         lanes: Sequence[Lane],
         limit: int,
         subscribe: Callable[[str, "Plan"], None],
     ) -> None:
-        """`subscribe` asks for `answered` to be called when the answer with a key has come."""
-        self.name, self.limit = name, limit
+        """`about` has the name, and whatever else goes into each of its rows.
+
+        `subscribe` asks for `answered` to be called when the answer with a key has come.
+        """
+        self.name: str = about["name"]
+        self.limit, self._about = limit, about
         self._frontier, self._lanes, self._subscribe = frontier, lanes, subscribe
-        self._earlier = frontier.scratch.claims(name)
+        self._earlier = frontier.scratch.claims(self.name)
         self._orders = {url: it.order or 0 for url, it in self._earlier.items() if not it.reason}
         self.stored = self._held = len(self._orders)
         self._next = [self._slot(lane, 1, 0) for lane in range(len(lanes))]
@@ -94,7 +98,7 @@ class Plan:
         if filling.row is None:
             self._held -= 1
         else:
-            self._take(filling.row | {"name": self.name, "order": slot}, filling.refusal)
+            self._take(filling.row | self._about | {"order": slot}, filling.refusal)
         return filling
 
     def _take(self, row: Row, refusal: Result | None) -> None:

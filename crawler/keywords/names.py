@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from cluster.errors import ImgleanError
 from cluster.progress import Progress
@@ -12,6 +12,8 @@ from crawler.keywords.articles import Article
 if TYPE_CHECKING:
     from crawler.keywords.wordnet import Synset
 
+Kind = Literal["object", "creator", "place"]
+
 _NO_WORDNET = "WordNet was not found. Run `python -m nltk.downloader wordnet` to get it."
 
 
@@ -20,6 +22,8 @@ class Name:
     text: str
     sense: str | None = None  # As WordNet names it, or words that describe it.
     keywords: tuple[str, ...] = ()  # If given, these are the only queries.
+    kind: Kind = "object"
+    position: tuple[float, float] | None = None  # Of a place, if Wikipedia is not to be asked.
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Queries:
     sense: str | None
     definition: str | None
     queries: list[str]
+    kind: Kind = "object"
+    position: tuple[float, float] | None = None
 
 
 class Vocabulary:
@@ -37,6 +43,7 @@ class Vocabulary:
         self._limit = settings.keywords
         self._senses: dict[str, Synset] = {}
         expands = settings.keywords > 1 and settings.language == "en"
+        names = [name for name in names if name.kind == "object"]
         wanted = [name for name in names if not name.keywords and (expands or name.sense)]
         if not wanted:
             return
@@ -61,7 +68,9 @@ class Vocabulary:
 
     def queries(self, name: Name, article: Article | None) -> Queries:
         if not self.can_expand(name):
-            return Queries(name.text, None, None, list(name.keywords or [name.text]))
+            usual = [f"{name.text} sculpture", name.text] if name.kind == "creator" else [name.text]
+            queries = list(name.keywords or usual[-self._limit :])
+            return Queries(name.text, None, None, queries, name.kind, name.position)
         from crawler.keywords.expansion import expand
 
         assert self._wordnet

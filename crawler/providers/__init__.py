@@ -5,7 +5,14 @@ from crawler.config import CrawlSettings
 from crawler.providers.base import Provider
 from crawler.providers.flickr import Flickr
 from crawler.providers.inaturalist import INaturalist
-from crawler.providers.mediawiki import ArticleText, Commons, FileCredits, Wikipedia
+from crawler.providers.mediawiki import (
+    ArticlePosition,
+    ArticleText,
+    Commons,
+    FileCredits,
+    ListPage,
+    Wikipedia,
+)
 from crawler.providers.openverse import Openverse
 from crawler.providers.searxng import SearxngImages, SearxngWeb
 from crawler.providers.serper import Serper
@@ -25,7 +32,7 @@ SOURCES: dict[str, type[Provider]] = {
 }
 
 
-def make_providers(settings: CrawlSettings) -> dict[str, Provider]:
+def make_providers(settings: CrawlSettings, finds_places: bool = False) -> dict[str, Provider]:
     """The chosen sources, and the lookups that serve them."""
     for kind, given, known in (
         ("source", settings.sources, set(SOURCES)),
@@ -37,5 +44,7 @@ def make_providers(settings: CrawlSettings) -> dict[str, Provider]:
             )
     classes = [SOURCES[name] for name in settings.sources]
     if Wikipedia in classes:
-        classes += [ArticleText, FileCredits]
+        classes += [ArticleText, FileCredits, ListPage]
+    if finds_places:
+        classes.append(ArticlePosition)
     return {source.name: source(settings) for source in classes}

@@ -51,6 +51,15 @@ class Ask:
     json: object = None
 
 
+def with_position(query: str, position: tuple[float, float]) -> str:
+    return f"{query} @{position[0]:.5f},{position[1]:.5f}"
+
+
+def split_position(query: str) -> tuple[str, tuple[str, str] | None]:
+    found = re.fullmatch(r"(.*) @(-?\d+\.\d{5}),(-?\d+\.\d{5})", query, re.DOTALL)
+    return (found[1], (found[2], found[3])) if found else (query, None)
+
+
 class Hits(NamedTuple):
     hits: list[Hit]
     next: Cursor = None  # None on the last page.
@@ -74,6 +83,8 @@ class Provider(ABC):
     has_own_pages: ClassVar[bool] = False
     # Whether related keywords add anything to a search for the name itself.
     takes_keywords: ClassVar[bool] = True
+    # Whether it takes a query `with_position`, and then gives only geotagged photos near there.
+    searches_near: ClassVar[bool] = False
     needs_contact: ClassVar[bool] = False
     key_variable: ClassVar[str | None] = None
     # A provider that looks up the credits of the images on this one's pages.

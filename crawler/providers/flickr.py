@@ -5,7 +5,7 @@ from typing import Any
 from crawler.licences import ALL_RIGHTS_RESERVED, creative_commons, permits
 from crawler.manners.budgets import Budget
 from crawler.pages.visible import html_to_text
-from crawler.providers.base import Ask, Cursor, Hit, Hits, Provider
+from crawler.providers.base import Ask, Cursor, Hit, Hits, Provider, split_position
 from processing.reasons import Reason, Refusal
 
 _PAGE_SIZE = 250
@@ -37,8 +37,10 @@ class Flickr(Provider):
     default_url = "https://api.flickr.com/services/rest/"
     default_budget = Budget(1, per_minute=60)
     key_variable = "FLICKR_API_KEY"
+    searches_near = True
 
     def ask(self, query: str, cursor: Cursor) -> Ask:
+        query, near = split_position(query)
         parameters: dict[str, str | int] = {
             "method": "flickr.photos.search",
             "api_key": self.key,
@@ -53,6 +55,8 @@ class Flickr(Provider):
             "page": cursor or 1,
             "extras": ",".join(("description,license,owner_name,tags,geo", *_SIZES)),
         }
+        if near:
+            parameters |= {"has_geo": 1, "lat": near[0], "lon": near[1], "radius": 1}
         if (wanted := self.settings.licence) != "any":
             allowed = [number for number, name in _LICENCES.items() if permits(name, wanted)]
             parameters["license"] = ",".join(sorted(allowed, key=int))

@@ -5,13 +5,15 @@ from abc import abstractmethod
 from typing import Any
 
 from crawler.keywords.articles import read_article
+from crawler.keywords.list_pages import listed_names
 from crawler.manners.budgets import Budget
 from crawler.pages.visible import html_to_text
-from crawler.providers.base import Ask, Busy, Cursor, Hit, Hits, Provider
+from crawler.providers.base import Ask, Busy, Cursor, Hit, Hits, Provider, split_position
 from processing.reasons import Reason, Refusal
 
 _BUSY = ("maxlag", "ratelimited", "cirrussearch-too-busy-error", "cirrussearch-backend-error")
-_MAX_QUERY = 250  # The limit is 300, with the keywords that are added.
+_MAX_QUERY = 240  # The limit is 300, with the keywords that are added.
+_USUAL: dict[str, str | int] = {"format": "json", "formatversion": 2, "maxlag": 5}
 _FILE_DETAILS = {
     "iiprop": "url|size|mime|extmetadata",
     "iiurlwidth": 960,  # One of the fixed thumbnail widths.
@@ -39,11 +41,11 @@ class MediaWiki(Provider):
 
     def ask(self, query: str, cursor: Cursor) -> Ask:
         cursor = cursor or {}
-        parameters = {"action": "query", "format": "json", "formatversion": 2, "maxlag": 5}
+        parameters = {"action": "query", **_USUAL}
         parameters |= self.parameters(query) | cursor.get("continue", {})
         if cursor.get("unscaled"):
             parameters.pop("iiurlwidth", None)
-        return Ask(parameters)  # type: ignore[arg-type]
+        return Ask(parameters)
 
     def parse(self, answer: Any, query: str, cursor: Cursor) -> Hits:
         cursor = cursor or {}
@@ -73,14 +75,15 @@ class MediaWiki(Provider):
 class Commons(MediaWiki):
     name = service = "commons"
     default_url = "https://commons.wikimedia.org/w/api.php"
+    searches_near = True
 
     def parameters(self, query: str) -> dict[str, Any]:
+        query, near = split_position(query)
+        words = f"{_plain(query)} filetype:bitmap" + (
+            f" nearcoord:1km,{','.join(near)}" if near else ""
+        )
         return {
-            "generator": "search",
-            "gsrwhat": "text",
-            "gsrnamespace": 6,
-            "gsrlimit": 50,  # One answer makes at most 50 thumbnails.
-            "gsrsearch": f"{_plain(query)} filetype:bitmap",
+            **_search(words, namespace=6, limit=50),  # One answer makes at most 50 thumbnails.
             "prop": "imageinfo|coordinates",
             "colimit": "max",
             **_FILE_DETAILS,
@@ -97,15 +100,7 @@ class Wikipedia(MediaWiki):
     credits = "wikipedia-files"
 
     def parameters(self, query: str) -> dict[str, Any]:
-        return {
-            "generator": "search",
-            "gsrwhat": "text",
-            "gsrnamespace": 0,
-            "gsrlimit": 20,
-            "gsrsearch": _plain(query),
-            "prop": "info",
-            "inprop": "url",
-        }
+        return {**_search(_plain(query), namespace=0, limit=20), "prop": "info", "inprop": "url"}
 
     def hit(self, page: Page, query: str) -> Hit | None:
         return {"page_url": page["fullurl"]}
@@ -145,6 +140,45 @@ class ArticleText(Wikipedia):
         if "disambiguation" in page.get("pageprops", {}) or not page.get("extract"):
             return None
         return {"article": read_article(query, page["extract"])}
+
+
+class ArticlePosition(Wikipedia):
+    """Where the article under a name says that its subject is."""
+
+    name = "wikipedia-position"
+
+    def parameters(self, query: str) -> dict[str, Any]:
+        return {"titles": query.replace("|", " "), "redirects": 1, "prop": "coordinates"}
+
+    def hit(self, page: Page, query: str) -> Hit | None:
+        on_earth = (it for it in page.get("coordinates", ()) if it.get("globe", "earth") == "earth")
+        return next(({"lat": it["lat"], "lon": it["lon"]} for it in on_earth), None)
+
+
+class ListPage(Wikipedia):
+    """The names that a list article links to."""
+
+    name = "wikipedia-list"
+
+    def ask(self, query: str, cursor: Cursor) -> Ask:
+        return Ask({**_USUAL, "action": "parse", "page": query, "redirects": 1, "prop": "text"})
+
+    def parse(self, answer: Any, query: str, cursor: Cursor) -> Hits:
+        if answer.get("error", {}).get("code") in ("missingtitle", "invalidtitle"):
+            return Hits([])
+        if "error" in answer:
+            return super().parse(answer, query, cursor)
+        return Hits([{"name": it} for it in listed_names(answer["parse"]["text"])])
+
+
+def _search(words: str, namespace: int, limit: int) -> dict[str, Any]:
+    return {
+        "generator": "search",
+        "gsrwhat": "text",
+        "gsrnamespace": namespace,
+        "gsrlimit": limit,
+        "gsrsearch": words,
+    }
 
 
 def _plain(query: str) -> str:

@@ -4,10 +4,10 @@ import signal
 import sys
 
 from cluster.errors import ImgleanError, InputError
-from imglean.cli import commands, shape_commands
+from imglean.cli import commands, identify_commands, shape_commands
 from imglean.cli.app import app
 
-__all__ = ["commands", "main", "shape_commands"]
+__all__ = ["commands", "identify_commands", "main", "shape_commands"]
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ from imglean.cli.options import (
     Common,
     Downloading,
     Json,
+    KindOption,
     Licence,
     Output,
     Processing,
@@ -72,10 +73,11 @@ def add(
     curated: Annotated[
         bool, Option("--curated", help="Drop only broken files and exact copies.")
     ] = False,
+    kind: KindOption = "object",
 ) -> None:
     """Take in local images."""
     with TerminalProgress() as progress:
-        result = common.open(output, progress).add(path, curated=curated)
+        result = common.open(output, progress).add(path, curated=curated, kind=kind)
     _conclude(result, common)
 
 
@@ -181,18 +183,21 @@ def _search(
     flags = searching.settings() | downloading.settings()
     flags |= processing.settings() if processing else {}
     until, refit = (processing.until, processing.refit) if processing else (None, False)
-    if searching.dry_run:
-        with TerminalProgress() as progress, TemporaryDirectory() as nowhere:
-            queries = common.open(searching.output or nowhere, progress, flags).queries(names)
-        print_queries(queries, common.json)
-        return
-    if not searching.output:
+    if not (searching.output or searching.dry_run):
         raise InputError("Give the run's folder with -o RUN.")
     try:
-        with TerminalProgress() as progress:
-            run = common.open(searching.output, progress, flags)
+        with TerminalProgress() as progress, TemporaryDirectory() as nowhere:
+            run = common.open(searching.output or nowhere, progress, flags)
+            names += run.wikipedia_names(page) if (page := searching.wikipedia_list) else ()
+            if searching.dry_run:
+                print_queries(run.queries(names, kind=searching.kind), common.json)
+                return
             result = run.harvest(
-                names, seed_urls=searching.seed_url or (), until=until, refit=refit
+                names,
+                kind=searching.kind,
+                seed_urls=searching.seed_url or (),
+                until=until,
+                refit=refit,
             )
     except ContactNeeded:
         if not (sys.stdin.isatty() and sys.stderr.isatty()):

@@ -31,6 +31,10 @@ Workers = Annotated[int | None, Option(min=1, help="Processes. Default: one a co
 Models = Annotated[
     Literal["classic", "neural"] | None, Option(help="Default: neural if installed.")
 ]
+KindOption = Annotated[
+    Literal["object", "creator", "place"],
+    Option(help="What the names are. Only an object's images are cut for looking unlike the rest."),
+]
 Licence = Annotated[
     str | None,
     Option(
@@ -105,6 +109,10 @@ class Searching:
         Path | None,
         Option("--names", metavar="FILE", help="A list, or a table of name, sense and keywords."),
     ] = None
+    wikipedia_list: Annotated[
+        str | None, Option(metavar="PAGE", help="Take names from this list page: a title or URL.")
+    ] = None
+    kind: KindOption = "object"
     limit: Annotated[int | None, Option(help="Images to download for each name. Default: 300.")] = (
         None
     )

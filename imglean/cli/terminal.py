@@ -72,7 +72,7 @@ class TerminalProgress(Progress):
             clock = f"{timedelta(seconds=round((total - done) / rate))} left" if rate > 0 else ""
         filled = _BAR * min(done, total) // total if total else _BAR
         bar = f"{'#' * filled}{'.' * (_BAR - filled)} " if self._is_live else ""
-        line = f"{self._stage:18}{bar}{done:,}/{total:,}  {rate:,.1f}/s  {clock}"
+        line = f"{self._stage:18} {bar}{done:,}/{total:,}  {rate:,.1f}/s  {clock}"
         print(line + ("\x1b[K" if self._is_live else ""), end=end, file=sys.stderr, flush=True)
 
 
@@ -143,6 +143,8 @@ def print_queries(names: Iterable["Queries"], as_json: bool) -> None:
         return
     for it in names:
         sense = f"{it.sense}: {it.definition}" if it.sense else "no WordNet sense"
+        if it.kind != "object":
+            sense = it.kind + (" at {:.5f},{:.5f}".format(*it.position) if it.position else "")
         say(f"{it.name} ({sense})\n  {', '.join(it.queries)}")
 
 

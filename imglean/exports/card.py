@@ -12,7 +12,7 @@ from imglean.report.templating import render
 from imglean.results import COPY_CREDIT, name_summaries
 from imglean.settings import Settings
 
-_COLUMNS = ("id", "name", "split", "title", "creator", *COPY_CREDIT, "lat", "lon")
+_COLUMNS = ("id", "name", "split", "title", "creator", *COPY_CREDIT)
 
 
 def write_attribution(job: Job) -> None:

@@ -97,6 +97,17 @@ def read_catalogue(path: Path, main: tuple[str, ...], columns: Mapping[str, str]
         yield row
 
 
+def position_in(values: Mapping[str, Any], place: str) -> tuple[float, float] | None:
+    """From a record by its `column_key`s."""
+    found = [
+        _degrees(values[key], column, place)
+        for column in ("lat", "lon")
+        for key in [it for it in _HEADINGS[column] if it in values][:1]
+        if str(values[key]).strip().lower() not in _UNKNOWN
+    ]
+    return (found[0], found[1]) if len(found) == 2 else None
+
+
 def _has_later_url(line: str) -> bool:
     return not line.lower().startswith("http") and (",http" in line or ";http" in line)
 

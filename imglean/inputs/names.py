@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from cluster.errors import InputError
-from crawler.keywords.names import Name
+from crawler.keywords.names import Kind, Name
+from imglean.inputs.catalogues import position_in
 from imglean.inputs.tables import column_key, read_records
 
 _MAX_LENGTH = 200
@@ -15,7 +18,11 @@ _NAME_COLUMNS = ("name", "names")
 
 def read_names(path: Path) -> Iterator[Name]:
     for place, record in read_records(path, _NAME_COLUMNS):
-        values = {column_key(heading): value for heading, value in record.items() if value}
+        values = {
+            column_key(heading): value
+            for heading, value in record.items()
+            if value not in (None, "")
+        }
         text = next((str(values[key]).strip() for key in (*_NAME_COLUMNS, "") if key in values), "")
         if not text:
             raise InputError(
@@ -29,13 +36,16 @@ def read_names(path: Path) -> Iterator[Name]:
         keywords = tuple(dict.fromkeys(filter(None, (str(word).strip() for word in keywords))))
         if len(keywords) > _MAX_KEYWORDS:
             raise InputError(f"{place}: {len(keywords)} keywords. The most is {_MAX_KEYWORDS}.")
-        yield Name(text, str(values.get("sense", "")).strip() or None, keywords)
+        sense = str(values.get("sense", "")).strip() or None
+        yield Name(text, sense, keywords, position=position_in(values, place))
 
 
-def checked_names(names: Iterable[str | Name]) -> list[Name]:
-    """Each name once, in order."""
+def checked_names(names: Iterable[str | Name], kind: Kind = "object") -> list[Name]:
+    """Each name once, in order. Those of no other kind are of `kind`."""
+    if kind not in get_args(Kind):
+        raise InputError(f"Unknown kind {kind!r}. Choose from {', '.join(get_args(Kind))}.")
     unique: dict[str, Name] = {}
-    for given in names:
+    for given in [names] if isinstance(names, str) else names:
         name = Name(given.strip()) if isinstance(given, str) else given
         if not name.text or len(name.text) > _MAX_LENGTH:
             raise InputError(
@@ -49,7 +59,7 @@ def checked_names(names: Iterable[str | Name]) -> list[Name]:
         unique[name.text] = name if earlier == Name(name.text) else earlier
     if not unique:
         raise InputError("Give at least one name, or --names FILE.")
-    return list(unique.values())
+    return [replace(it, kind=kind) if it.kind == "object" else it for it in unique.values()]
 
 
 def _is_row(text: str) -> bool:

@@ -1,6 +1,5 @@
 """Train a shape classifier on a folder, store it, and apply it to pictures."""
 
-import io
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import numpy as np
 from cluster.errors import InputError
 from cluster.progress import Progress
 from cluster.store import open_store
+from cluster.store.arrays import write_arrays
 from imglean.inputs.pictures import Paths, PictureFile, for_each, picture_files
 from imglean.stages.image_stages import traced
 from imglean.stages.models import uses_neural
@@ -110,8 +110,7 @@ def main_outline(data: bytes, is_neural: bool) -> Points:
 def save_model(model: ShapeModel, classes: Sequence[object], path: Location) -> None:
     arrays = model.arrays() | {"weights": model.weights.astype(np.float16)}
     arrays |= {"classes": np.array(classes), _MARK: np.array(FORMAT_VERSION)}
-    np.savez(file := io.BytesIO(), allow_pickle=False, **arrays)
-    open_store(Path(path).parent).write(Path(path).name, file.getvalue())
+    write_arrays(open_store(Path(path).parent), Path(path).name, arrays)
 
 
 def load_model(path: Location) -> tuple[ShapeModel, list[str]]:

@@ -41,7 +41,7 @@ class BucketTask:
         """While this stays the same, so does every result of the bucket."""
         by_name = (sorted(it.items(), key=str) for it in (self.copy_groups, self.labels))
         versions = [it.version for it in NAME_STAGES], REPORT_VERSION
-        settings = self.settings.model_dump(exclude={"crawl"})
+        settings = self.settings.model_dump(exclude={"crawl", "identify"})
         return digest(self.views, self.inputs, self.kinds, settings, versions, *by_name)
 
 

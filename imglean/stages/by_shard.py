@@ -83,7 +83,7 @@ def _try_image(trial: tuple[_Task, int, int]) -> None:
 def _measure_shard(task: _Task) -> None:
     store, stage = task.store, task.stage
     unusable: set[str] = set()
-    if stage.name != SCREEN.name:
+    if not stage.is_first:
         screened = read_table(store, part_key(SCREEN, task.shard), ["id", "fault"]).to_pylist()
         unusable = {row["id"] for row in screened if row["fault"]}
     images = (image for image in read_shard(store, task.shard) if image.id not in unusable)

@@ -26,6 +26,7 @@ class ImageStage:
     measure: Callable[[bytes], Row]  # May raise `Refusal`.
     columns: dict[str, pa.DataType]
     finish: Callable[[list[Row]], None] | None = None  # Completes a batch of rows in place.
+    is_first: bool = False  # Otherwise it passes over what `SCREEN` could not decode.
 
 
 # The algorithms are imported where they run, so that the driver loads no decoder.
@@ -134,6 +135,7 @@ SCREEN = ImageStage(
         "content": pa.float32(),
         "codes": pa.binary(),
     },
+    is_first=True,
 )
 DESCRIBE = ImageStage("describe", "describing images", 2, _describe, {"features": pa.binary()})
 EMBED = ImageStage(

@@ -72,8 +72,7 @@ class Partition:
             self._pruned = self._pruned or PrunedAssignment(self.points)
             return Totals(*self._pruned.totals(centres))
         labels, gaps = nearest(self.points, centres)
-        sums = np.zeros(centres.shape)
-        np.add.at(sums, labels, self.points)
+        sums = np.stack([np.bincount(labels, it, len(centres)) for it in self.points.T], axis=1)
         return Totals(sums, np.bincount(labels, minlength=len(centres)), gaps.sum(dtype=float))
 
     def farthest(self, centres: Floats, count: int) -> tuple[Floats, Floats]:

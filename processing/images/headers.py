@@ -31,13 +31,14 @@ class Header:
     extension: str
     width: int  # upright
     height: int
+    position: tuple[float, float] | None  # latitude and longitude
 
 
 def read_header(data: bytes, max_pixels: int = MAX_PIXELS) -> Header:
     """Raises `Refusal` for anything but an image of an allowed size."""
     image = open_image(data, max_pixels)
     # The JPEG plugin names a file with several frames MPO.
-    return Header(EXTENSIONS.get(image.format or "", "jpg"), *upright_size(image))
+    return Header(EXTENSIONS.get(image.format or "", "jpg"), *upright_size(image), position(image))
 
 
 def open_image(data: bytes, max_pixels: int) -> Image.Image:
@@ -67,6 +68,26 @@ def orientation(image: Image.Image) -> int:
     except Exception:  # Damaged EXIF does not spoil the pixels.
         return 1
     return value if isinstance(value, int) and 1 <= value <= 8 else 1
+
+
+def position(image: Image.Image) -> tuple[float, float] | None:
+    if "exif" not in image.info and image.format != "TIFF":
+        return None
+    try:
+        gps = image.getexif().get_ifd(ExifTags.IFD.GPSInfo)
+        lat, lon = (
+            sum(float(part) / 60**n for n, part in enumerate(gps[tag + 1]))
+            * (-1 if gps[tag].upper().startswith(("S", "W")) else 1)
+            for tag in (ExifTags.GPS.GPSLatitudeRef, ExifTags.GPS.GPSLongitudeRef)
+        )
+    except Exception:  # It is absent, or damaged in one of many ways.
+        return None
+    # A camera without a fix writes zeros.
+    return (
+        (round(lat, 7), round(lon, 7))
+        if abs(lat) <= 90 and abs(lon) <= 180 and (lat or lon)
+        else None
+    )
 
 
 def upright_size(image: Image.Image) -> tuple[int, int]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from imglean import Run
 from tests.support.commands import wait_until
 from tests.support.pictures import jpeg
 from tests.support.servers import free_port, is_listening, missing
@@ -55,6 +56,8 @@ def api(tmp_path_factory):
         "Chair",
         input="A chair is a seat. [[File:Oak chair 0.jpg|thumb|Oak seat]] It has legs.",
     )
+    sculptors = "* [[Henry Moore]], [[England]]\n* [[David Smith (sculptor)|Smith]]\n== See also ==\n* [[Chair]]"
+    maintain("edit.php", "List of sculptors", input=sculptors)
     maintain("rebuildtextindex.php")
     serve = ["php", "-S", f"127.0.0.1:{port}", "-t", root]
     with subprocess.Popen(serve, env=environment, stderr=subprocess.DEVNULL) as server:
@@ -80,3 +83,13 @@ def test_an_article_gives_its_picture_with_context_and_file_details(api, crawls)
     assert (row["status"], row["mode"], row["width"]) == ("kept", "page", 960)
     assert (row["title"], row["caption"]) == ("Oak chair 0", "Oak seat")
     assert "is a seat" in row["context10"] and row["page_url"].endswith("/Chair")
+
+
+def test_a_list_page_gives_its_names(api, tmp_path):
+    crawl = {
+        "providers.wikipedia": api,
+        "contact": "me@example.org",
+        "allow_network": "127.0.0.0/8",
+    }
+    names = Run(tmp_path, {"crawl": crawl}).wikipedia_names("List of sculptors")
+    assert names == ["Henry Moore", "David Smith"]

@@ -62,7 +62,7 @@ def test_thin_legs_survive_a_gradient_and_a_shadow_is_left_out():
 
 
 def test_an_object_in_a_corner_of_clutter_is_found():
-    noise = [*np.random.default_rng(0).integers(0, 110, (60, 80, 3)), 20, 90, 20]
+    noise = np.random.default_rng(0).integers((20, 90, 20), (130, 200, 130), (60, 80, 3))
     truth = cv2.ellipse(np.zeros((240, 320), np.uint8), (235, 75), (60, 40), 20, 0, 360, 1, -1) > 0
     image = np.where(
         truth[..., None], [200, 40, 60], cv2.resize(noise.astype(np.uint8), (320, 240))

@@ -1,0 +1,33 @@
+"""Turntable pictures with another material and another background."""
+
+import cv2
+import numpy as np
+
+from processing.segmentation.masks import filled
+
+TEXTURELESS = ("obj2", "obj4", "obj14", "obj35", "obj47")  # Model-labelled.
+
+
+def recoloured(rgb, photos, random):
+    """The object's shading in a new colour, on a lit backdrop or on part of a photo."""
+    rgb = cv2.resize(rgb, (192, 192), interpolation=cv2.INTER_CUBIC)
+    light = rgb.max(axis=2).astype(np.float32)
+    mask = filled(
+        cv2.morphologyEx((light > 48).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    )
+    colour = random.uniform(50, 255, 3)
+    subject = (light / np.percentile(light[mask > 0], 90))[..., None] ** random.uniform(
+        0.6, 1.4
+    ) * colour
+    if random.random() < 0.5:
+        shade = 255 - colour + random.normal(0, 15, (2, 2, 1))
+        scene = cv2.resize(shade, (288, 288))
+    else:
+        photo = photos[random.integers(len(photos))]
+        y, x = (random.integers(side - min(photo.shape[:2]) // 4) for side in photo.shape[:2])
+        side = min(photo.shape[:2]) // 4
+        scene = cv2.resize(photo[y : y + side, x : x + side], (288, 288)).astype(float)
+    x, y = random.integers(20, 76, 2)
+    place = scene[y : y + 192, x : x + 192]
+    place += cv2.GaussianBlur(mask.astype(float), (0, 0), 0.8)[..., None] * (subject - place)
+    return scene.clip(0, 255).astype(np.uint8)

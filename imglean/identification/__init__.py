@@ -1,0 +1,1 @@
+"""Index a run, and name what a photo shows."""

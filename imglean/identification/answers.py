@@ -1,0 +1,31 @@
+"""What `identify` says of a picture."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Match:
+    source: str
+    score: float  # The log odds that it shows the same thing.
+    voice: str  # words, boundaries or dinov2.
+    id: str
+    name: str
+    title: str | None
+    author: str | None
+    licence: str | None
+    points: list[list[float]]  # Verified: x and y in the query, then in this image.
+
+
+@dataclass(frozen=True)
+class Identification:
+    image: str
+    name: str | None = None  # None is "no match".
+    title: str | None = None
+    creator: str | None = None
+    confidence: float = 0.0  # That the best guess is right. It is given only from a half up.
+    lat: float | None = None  # The mean position of the matching view, and its tags.
+    lon: float | None = None
+    tags: list[str] = field(default_factory=list)
+    matches: list[Match] = field(default_factory=list)  # Best first.
+    drawing: str | None = None
+    error: str | None = None

@@ -1,0 +1,98 @@
+"""Bring a run's index up to date. Only new images are worked on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from cluster.engine import Engine
+from cluster.errors import ImgleanError
+from cluster.progress import Progress
+from cluster.store import Store
+from imglean.identification.entries import current_entries, write_entries, write_word_counts
+from imglean.identification.features import PLACE, extract_features, table_of
+from imglean.identification.places import update_places
+from imglean.identification.segments import write_segment
+from imglean.identification.state import FOLDER, IndexState, Segment
+from imglean.identification.vocabularies import SAMPLE_IMAGES, fit_vocabularies
+from imglean.settings import Settings
+from imglean.stages.keys import digest
+from imglean.stages.regrouping import take_census
+
+_SEGMENT_IMAGES = 6000
+_MAX_SMALL_SEGMENTS = 6  # Every query visits each, so more are merged.
+
+
+@dataclass(frozen=True)
+class IndexSummary:
+    images: int
+    views: int  # Of places.
+    bytes: int
+
+
+def build_index(
+    engine: Engine, store: Store, settings: Settings, refit: bool, progress: Progress
+) -> IndexSummary:
+    census, is_neural = take_census(engine, store), settings.models == "neural"
+    files = extract_features(
+        engine, store, census.shards, is_neural, settings.image_timeout, progress
+    )
+    entries = current_entries(store, files) if files else pa.table({})
+    if not len(entries):
+        raise ImgleanError(f"{store.location} has no usable image to index.")
+    firsts = np.sort(np.unique(entries["id"].to_pylist(), return_index=True)[1])
+    earlier = IndexState.read(store) or IndexState()
+    progress.update("building the index", 0, len(firsts))
+    if refit or earlier.is_neural != is_neural or len(firsts) >= 2 * earlier.images_when_fitted:
+        sample = entries.take(firsts[:SAMPLE_IMAGES]).select(PLACE.names).to_pylist()
+        vocabulary = fit_vocabularies(engine, store, sample, len(firsts), settings.seed)
+        earlier = IndexState(vocabulary=vocabulary, images_when_fitted=len(firsts))
+
+    sizes = dict(zip(files, census.shards.values(), strict=True))
+    used = set(entries["file"].to_pylist())
+    segments = _segments(engine, store, earlier, {it: sizes[it] for it in files if it in used})
+    text_key = digest([digest(it.to_pydict()) for it in entries.combine_chunks().to_batches(5000)])
+    entries_key, counts_key = f"{FOLDER}/entries/{text_key}", f"{FOLDER}/entries/{text_key}.json"
+    buckets = earlier.buckets
+    if entries_key != earlier.entries:
+        buckets = write_entries(store, entries_key, entries)
+        write_word_counts(store, counts_key, entries)
+    places_key, places = update_places(engine, store, entries, earlier.vocabulary, earlier.places)
+    state = IndexState(
+        is_neural=is_neural,
+        last_row_file=census.batches[-1][-1],
+        vocabulary=earlier.vocabulary,
+        images_when_fitted=earlier.images_when_fitted,
+        segments=segments,
+        entries=entries_key,
+        buckets=buckets,
+        images=len(firsts),
+        word_counts=counts_key,
+        places=places_key,
+        views=sum(places["views"].to_pylist()),
+    )
+    state.write(store)
+    wanted = {*state.keys(), *files, *map(table_of, files), *places["key"].to_pylist()}
+    stored = store.list(FOLDER)
+    store.delete(stored.keys() - wanted)
+    progress.update("building the index", len(firsts), len(firsts))
+    return IndexSummary(state.images, state.views, sum(stored[key] for key in wanted))
+
+
+def _segments(
+    engine: Engine, store: Store, earlier: IndexState, files: dict[str, int]
+) -> list[Segment]:
+    """`files` gives the number of images in each."""
+    kept = earlier.segments
+    if sum(it.images < _SEGMENT_IMAGES // 2 for it in kept) >= _MAX_SMALL_SEGMENTS:
+        kept = [it for it in kept if it.images >= _SEGMENT_IMAGES // 2]
+    done = {file for it in kept for file in it.feature_files}
+    batches: list[list[str]] = []
+    size = _SEGMENT_IMAGES
+    for file in (it for it in files if it not in done):
+        if size >= _SEGMENT_IMAGES:
+            batches.append([])
+            size = 0
+        batches[-1].append(file)
+        size += files[file]
+    return kept + engine.map(write_segment, [(store, earlier.vocabulary, it) for it in batches])

@@ -1,0 +1,102 @@
+"""What is known of each indexed image, found by its id without reading the rest."""
+
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePath
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cluster.run.rows import Row
+from cluster.store import Store
+from cluster.store.regroup import bucket_of, find_sections, gather, scatter
+from cluster.store.tables import read_table
+from imglean.identification.features import PLACE, table_of
+from imglean.kinds import read_kinds
+from imglean.results import name_tables
+from processing.reasons import Reason
+
+_TEXTS = ("title", "caption", "alt", "image_title", "page_title")
+_COLUMNS = [
+    *("id", "name", "source", "page_url", "provider", "creator", "author", "licence", "tags"),
+    *(
+        "curated",
+        "lat",
+        "lon",
+        "width",
+        "height",
+        "shard",
+        "offset",
+        "length",
+        "file_name",
+        *_TEXTS,
+    ),
+]
+_ROWS_IN_BUCKET = 32
+_MAX_COUNTED = 20_000
+
+
+def current_entries(store: Store, feature_files: Sequence[str]) -> pa.Table:
+    """All rows with features, less what the filter found empty and what a search got wrong."""
+    tables, kinds = [], read_kinds(store)
+    for table in name_tables(store, _COLUMNS):
+        reason = table["reason"].fill_null("")
+        is_empty = pc.is_in(reason, pa.array([Reason.BLANK.value, Reason.PLACEHOLDER.value]))
+        is_searched = table["order"].is_valid()
+        is_wrong = pc.and_(pc.equal(reason, Reason.LOW_SCORE.value), is_searched)
+        table = table.filter(pc.invert(pc.or_(is_empty, is_wrong))).select(_COLUMNS)
+        if len(table) and kinds.get(name := table["name"][0].as_py()) == "creator":
+            table = table.set_column(
+                _COLUMNS.index("creator"), "creator", table["creator"].fill_null(name)
+            )
+        tables.append(table)
+    table = pa.concat_tables(tables)
+    places = pa.concat_tables(read_table(store, table_of(it)) for it in feature_files)
+    found = pc.index_in(table["id"], places["id"].combine_chunks())
+    table, places = table.filter(found.is_valid()), places.take(found.drop_null())
+    for column in PLACE.names[1:]:
+        table = table.append_column(column, places[column])
+    return table.sort_by("id")
+
+
+def write_entries(store: Store, key: str, table: pa.Table) -> int:
+    """Gives the number of buckets."""
+    buckets = min(1 + len(table) // _ROWS_IN_BUCKET, 1 << 15)
+    scatter(store, key, table, "id", buckets)
+    return buckets
+
+
+def write_word_counts(store: Store, key: str, table: pa.Table) -> None:
+    from processing.naming.titles import WordCounts
+
+    rows = table.slice(0, _MAX_COUNTED).select(["provider", *_TEXTS]).to_pylist()
+    store.write_json(key, WordCounts.of([text for row in rows if (text := text_of(row))]))
+
+
+class Entries:
+    def __init__(self, store: Store, key: str, buckets: int) -> None:
+        self._store, self._sections = store, find_sections(store, [key], buckets)
+
+    def rows(self, ids: Collection[str]) -> dict[str, list[Row]]:
+        """One image may be filed under several names and sources."""
+
+        def of(image_id: str) -> list[Row]:
+            if not (sections := self._sections[bucket_of(image_id, len(self._sections))]):
+                return []
+            table = gather(self._store, sections)
+            return list(table.filter(pc.equal(table["id"], image_id)).to_pylist())
+
+        with ThreadPoolExecutor(8) as threads:
+            return dict(zip(ids, threads.map(of, ids), strict=True))
+
+
+def text_of(row: Row) -> str:
+    return "\n".join(dict.fromkeys(filter(None, map(row.get, _TEXTS))))
+
+
+def name_of(row: Row) -> str:
+    """A row without a name goes by its title, a tag, or its file's name."""
+    tag = (row["tags"] or "").partition(",")[0]
+    return str(
+        row["name"] or row["title"] or tag or PurePath(row["file_name"] or row["source"]).stem
+    )

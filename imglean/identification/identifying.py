@@ -1,0 +1,87 @@
+"""Identify pictures against a run's index."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache, partial
+from os import PathLike
+from pathlib import Path
+
+from cluster.errors import InputError
+from cluster.progress import Progress
+from cluster.store import Store
+from imglean.identification.answers import Identification
+from imglean.identification.drawing import drawn
+from imglean.identification.naming import Expand, answer
+from imglean.identification.searching import Index, Position
+from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
+from imglean.settings import IdentifySettings
+from imglean.stages.models import uses_neural
+from processing.images.headers import read_header
+from processing.reasons import Refusal
+
+
+def identify_files(
+    store: Store,
+    images: Paths,
+    output: str | PathLike[str] | None,
+    near: Position | None,
+    expand: Expand | None,
+    settings: IdentifySettings,
+    workers: int | None,
+    progress: Progress,
+) -> list[Identification]:
+    if near and not (abs(near[0]) <= 90 and abs(near[1]) <= 180 and math.isfinite(sum(near))):
+        raise InputError(f"{near[0]},{near[1]} is not a latitude and a longitude in degrees.")
+    files, state = picture_files(images), Index(store, settings).state
+    if state.is_neural:
+        uses_neural("neural")
+    if max(store.list("rows")) > state.last_row_file:
+        progress.note("Images were added since the run was indexed. Run `imglean index`.")
+    drawings = [None] * len(files) if output is None else output_paths(files, output, ".jpg")
+    opened = partial(_opened, store, settings, f"{state.keys()} {list(store.list('labels'))[-1:]}")
+    results = for_each(
+        partial(_identify_file, opened, near, expand),
+        files,
+        [it.text for it in files],
+        drawings,
+        seconds_each=0.3,
+        workers=1 if expand else workers,  # One process keeps to a provider's rate.
+        progress=progress,
+        stage="identifying",
+    )
+    return [
+        Identification(file.text, error=str(it)) if isinstance(it, Refusal) else it
+        for file, it in zip(files, results, strict=True)
+    ]
+
+
+def identify_bytes(
+    index: Index,
+    data: bytes,
+    image: str,
+    near: Position | None = None,
+    expand: Expand | None = None,
+) -> Identification:
+    """Raises `Refusal`."""
+    header = read_header(data)
+    candidates = index.search(data, near or header.position)
+    return answer(index, image, max(header.width, header.height), candidates, expand)
+
+
+@lru_cache(maxsize=1)
+def _opened(store: Store, settings: IdentifySettings, contents: str) -> Index:
+    return Index(store, settings)
+
+
+def _identify_file(
+    opened: "partial[Index]",
+    near: Position | None,
+    expand: Expand | None,
+    data: bytes,
+    image: str,
+    drawing: Path | None,
+) -> Identification:
+    found = identify_bytes(opened(), data, image, near, expand)
+    if drawing:
+        drawing.write_bytes(drawn(opened(), data, found))
+    return replace(found, drawing=str(drawing) if drawing else None)

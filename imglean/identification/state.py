@@ -1,0 +1,48 @@
+"""What an index consists of. Its parts never change, and this record is written last."""
+
+from dataclasses import dataclass, field
+
+from cluster.store import Store
+
+VERSION = 1  # Of all that is under the folder, which `index` makes anew if this changes.
+FOLDER = "index"
+VOICES = ("words", "boundaries")
+_KEY = f"{FOLDER}/state.json"
+
+
+@dataclass(frozen=True)
+class Segment:
+    key: str
+    feature_files: list[str]
+    images: int
+    sections: dict[str, int]  # Where each starts.
+
+
+@dataclass(frozen=True)
+class IndexState:
+    version: int = VERSION
+    is_neural: bool = False
+    last_row_file: str = ""
+    vocabulary: str = ""
+    images_when_fitted: int = 0
+    segments: list[Segment] = field(default_factory=list)
+    entries: str = ""
+    buckets: int = 0
+    images: int = 0
+    word_counts: str = ""
+    places: str = ""
+    views: int = 0
+
+    @classmethod
+    def read(cls, store: Store) -> "IndexState | None":
+        stored = store.read_json(_KEY)
+        if stored is None or stored["version"] != VERSION:
+            return None
+        return cls(**stored | {"segments": [Segment(**it) for it in stored["segments"]]})
+
+    def write(self, store: Store) -> None:
+        store.write_json(_KEY, self)
+
+    def keys(self) -> set[str]:
+        own = _KEY, self.vocabulary, self.entries, self.word_counts, self.places
+        return {*own, *(it.key for it in self.segments)}

@@ -1,0 +1,1 @@
+"""Find the pictures that show the same thing as a query."""

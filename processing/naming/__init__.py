@@ -1,0 +1,1 @@
+"""From matching pictures and their text to a name and a title."""

@@ -1,0 +1,28 @@
+"""Matches vote for what they are filed under."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+_USUAL_CHANCE = -3.0  # Log odds that unrelated pictures seldom pass.
+
+
+def vote(names: Sequence[str], log_odds: Sequence[float]) -> tuple[str, float]:
+    """The winner, and the chance that it is right. There must be a match."""
+    by_name: dict[str, list[float]] = defaultdict(list)
+    for name, odds in zip(names, log_odds, strict=True):
+        by_name[name].append(odds)
+    # Squared, so that several good matches outvote one misfiled, but many weak ones do not.
+    weights = {name: sum(_softplus(it) ** 2 for it in found) for name, found in by_name.items()}
+    winner, *rivals = sorted(weights, key=lambda name: -weights[name])
+    share = weights[winner] ** 2 / (sum(it**2 for it in weights.values()) + 1e-300)
+    best, second, *_ = [*sorted(by_name[winner], reverse=True), -math.inf]
+    # What the picture has in common with several names is a pattern, and tells none of them.
+    chance = max(by_name[rivals[1]]) if len(rivals) > 1 else -math.inf
+    if rivals and second > max(by_name[rivals[0]]):  # A second photo bears the first out.
+        best += min(_softplus(second - _USUAL_CHANCE), 3)
+    return winner, share / (1 + math.exp(max(chance - _USUAL_CHANCE, 0) - best))
+
+
+def _softplus(log_odds: float) -> float:
+    return math.log1p(math.exp(log_odds))

@@ -1,0 +1,1 @@
+"""Photos grouped by position, and the views of each place."""
