@@ -4,6 +4,8 @@ import time
 import uuid
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,13 +30,18 @@ def read_labels(store: Store) -> dict[str | None, dict[str, bool]]:
     """The latest verdict on each image, by name."""
     labels: dict[str | None, dict[str, bool]] = {}
     with ThreadPoolExecutor(16) as threads:
-        for verdicts in threads.map(store.read_json, store.list(_FOLDER)):
+        for verdicts in threads.map(partial(_read, store), store.list(_FOLDER)):
             for it in verdicts:
                 if it["accepted"] is None:
                     labels.get(it["name"], {}).pop(it["id"], None)
                 else:
                     labels.setdefault(it["name"], {})[it["id"]] = it["accepted"]
     return {name: found for name, found in labels.items() if found}
+
+
+@lru_cache(maxsize=100_000)  # A file never changes.
+def _read(store: Store, key: str) -> list[dict[str, Any]]:
+    return list(store.read_json(key))
 
 
 def with_labels(table: pa.Table, labels: NameLabels) -> pa.Table:

@@ -111,8 +111,15 @@ def name_tables(
     store: Store, columns: list[str], only: Collection[str | None] | None = None
 ) -> Iterator[pa.Table]:
     """Each name's current rows, best first, with the user's labels applied."""
-    index, labels = ResultIndex.read(store), read_labels(store)
-    needed = list({*columns, *_IDENTITY, "score"} - {"label"})
+    labels = read_labels(store)
+    for table in unlabelled_tables(store, columns, only):
+        yield with_labels(table, labels.get(table["name"][0].as_py(), {}))
+
+
+def unlabelled_tables(
+    store: Store, columns: list[str], only: Collection[str | None] | None = None
+) -> Iterator[pa.Table]:
+    index, needed = ResultIndex.read(store), sorted({*columns, *_IDENTITY, "score"} - {"label"})
     parts = {summary.name: summary.latest_part for summary in index.names}
     new = _new_rows(store, index, needed, lambda table: table)
     for name in sorted(parts.keys() | new.keys(), key=name_order):
@@ -122,7 +129,7 @@ def name_tables(
         if name in new:
             tables.append(new.pop(name).sort_by([("order", "ascending"), ("source", "ascending")]))
             tables = [current_rows(pa.concat_tables(tables, promote_options="default"))]
-        yield with_labels(tables[0], labels.get(name, {}))
+        yield tables[0]
 
 
 def name_summaries(store: Store) -> dict[str | None, NameSummary]:

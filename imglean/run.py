@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from functools import partial
 from itertools import chain
 from os import PathLike
@@ -15,9 +16,10 @@ from cluster.run.manifest import read_settings, writing
 from cluster.store import open_store
 from crawler.keywords.names import Kind, Name, Queries
 from imglean.kinds import record_kinds
-from imglean.settings import Settings, resolve
-from imglean.stages.models import fetch_networks, has_neural_extra
+from imglean.settings import Settings, merged, resolve
+from imglean.stages.models import fetch_networks, has_neural_extra, uses_neural
 from processing.neural.names import DINO, NETWORKS
+from processing.reasons import Refusal
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -25,7 +27,9 @@ if TYPE_CHECKING:
     from imglean.identification.answers import Identification
     from imglean.identification.building import IndexSummary
     from imglean.inputs.pictures import Paths
+    from imglean.review.server import ReviewServer
     from imglean.shapes.finding import Sightings
+    from imglean.similarity import Similar
     from imglean.status import Status
 
 Location = str | PathLike[str]
@@ -88,6 +92,17 @@ class Run:
     ) -> "Status":
         """Download only."""
         return self.harvest(names, kind=kind, seed_urls=seed_urls, until=None)
+
+    def demo(
+        self, images: Location | None = None, *, until: str = "shapes", refit: bool = False
+    ) -> "Status":
+        """Harvest a generated web on loopback, which can serve a folder's photos."""
+        from imglean.demo.hosting import hosted_demo
+
+        with hosted_demo(self._store.location, None if images is None else Path(images)) as web:
+            pointed = copy(self)
+            pointed._overrides = merged(web.settings, self._overrides)
+            return pointed.harvest(web.names, until=until, refit=refit)
 
     def queries(self, names: Iterable[str | Name], *, kind: Kind = "object") -> list[Queries]:
         """The senses and queries that a harvest would use. The run is not written to."""
@@ -296,6 +311,25 @@ class Run:
                 self._workers,
                 self._progress,
             )
+
+    def similar(self, image: Location, count: int = 12) -> "Similar":
+        """The kept images that look most like a picture, and those of the most similar shape."""
+        from imglean.inputs.folders import read_file
+        from imglean.similarity import Similar, similar_rows
+
+        is_neural = uses_neural(self._settings().models or "classic")
+        try:
+            return Similar.of(*similar_rows(self._store, read_file(Path(image)), is_neural, count))
+        except Refusal as refusal:
+            raise InputError(f"{image}: {refusal}") from None
+
+    def serve(self, *, host: str = "127.0.0.1", port: int = 0) -> "ReviewServer":
+        """Start the review page in the background. Port 0 is any free one."""
+        from imglean.review.desk import Desk
+        from imglean.review.server import ReviewServer
+
+        desk = Desk(self._store, self._settings(), lambda until: self.process(until=until))
+        return ReviewServer(desk, self._store.location.rpartition("/")[2], host, port)
 
     def _settings(self, *, may_be_new: bool = False, processes: bool = False) -> Settings:
         settings = resolve(read_settings(self._store, may_be_new=may_be_new), self._overrides)

@@ -4,6 +4,7 @@ Each imports the product only when it runs, which keeps `--help` quick.
 """
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +13,7 @@ import typer
 from typer import Argument, Option
 
 from cluster.errors import ImgleanError, InputError
+from cluster.progress import Progress
 from imglean.cli.app import app
 from imglean.cli.options import (
     Common,
@@ -25,7 +27,13 @@ from imglean.cli.options import (
     Searching,
     with_option_groups,
 )
-from imglean.cli.terminal import TerminalProgress, print_json_lines, print_queries, print_status
+from imglean.cli.terminal import (
+    TerminalProgress,
+    print_json_lines,
+    print_queries,
+    print_status,
+    say,
+)
 
 if TYPE_CHECKING:
     from imglean.status import Status
@@ -146,7 +154,29 @@ def export(
     if json:
         print_json_lines([{"destination": destination, "images": count}])
     else:
-        typer.echo(f"Exported {count:,} images to {destination}")
+        say(f"Exported {count:,} images to {destination}")
+
+
+@app.command()
+@with_option_groups
+def serve(
+    run: RunArgument,
+    common: Common,
+    port: Annotated[int, Option(help="Default: any free one.", show_default=False)] = 0,
+    host: Annotated[
+        str, Option(help="Other than loopback, the address gets a token.")
+    ] = "127.0.0.1",
+) -> None:
+    """Review and search a run in a browser."""
+    with (
+        common.open(run, Progress()).serve(host=host, port=port) as server,
+        suppress(KeyboardInterrupt),
+    ):
+        if common.json:
+            print_json_lines([{"url": server.url}])
+        else:
+            say(f"Open {server.url} to review. Ctrl-C stops.")
+        server.wait()
 
 
 @app.command()
@@ -161,13 +191,9 @@ def demo(
     limit: Annotated[int | None, Option(help="Images to download for each name.")] = None,
 ) -> None:
     """Run `harvest` against a generated web on loopback."""
-    from imglean.demo.hosting import hosted_demo
-
-    with TerminalProgress() as progress, hosted_demo(output, images) as web:
-        run = common.open(
-            output, progress, {"crawl.limit": limit}, processing.settings(), defaults=web.settings
-        )
-        result = run.harvest(web.names, until=processing.until, refit=processing.refit)
+    with TerminalProgress() as progress:
+        run = common.open(output, progress, {"crawl.limit": limit}, processing.settings())
+        result = run.demo(images, until=processing.until, refit=processing.refit)
     _conclude(result, common)
 
 

@@ -63,14 +63,12 @@ class Common:
         location: str,
         progress: "Progress",
         *flags: dict[str, Any],
-        defaults: dict[str, Any] | None = None,
     ) -> "Run":
         """Flags outrank `--set`, which outranks `--config`."""
         from imglean.run import Run
         from imglean.settings import merged, read_assignments, read_config
 
         settings = merged(
-            defaults or {},
             read_config(self.config) if self.config else {},
             read_assignments(self.assignments or ()),
             *(

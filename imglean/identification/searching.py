@@ -31,7 +31,7 @@ from processing.threads import thread_map
 Position = tuple[float, float]
 
 _NEAR_BONUS = 1.5  # Log odds. Few pictures lie near a position, so few can match by chance.
-_SETTLED, _HOPELESS = 2.0, -5.0
+_SETTLED, _HOPELESS = 2.0, -6.5
 _RICH = 700  # Keypoints in a picture, and pixels on its longer side, that a second look needs.
 _SQUEEZES = (1.5, 0.67)
 _ALL_VOICES = ("words", "boundaries", "dinov2")

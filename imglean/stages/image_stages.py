@@ -38,14 +38,12 @@ def _screen(data: bytes) -> Row:
     from processing.copies.landmarks import find_landmarks
     from processing.filtering.drawings import SIDE, drawing_probability
     from processing.filtering.junk import junk_content
-    from processing.images.decoding import decode, encode_jpeg
-    from processing.images.shrinking import fitted_size, shrink
+    from processing.images.decoding import decode
 
     rgb = decode(data, SIDE).rgb
     content = unframed(rgb)
-    thumbnail = shrink(rgb, fitted_size(rgb.shape[1], rgb.shape[0], THUMBNAIL_SIDE))
     return {
-        "thumbnail": encode_jpeg(thumbnail, 80),
+        "thumbnail": _thumbnail(rgb),
         "junk": junk_content(rgb),
         "drawing": drawing_probability(rgb),
         "content": content.size / rgb.size,
@@ -53,6 +51,19 @@ def _screen(data: bytes) -> Row:
             find_landmarks(cv2.cvtColor(content, cv2.COLOR_RGB2GRAY)).patches
         ).tobytes(),
     }
+
+
+def thumbnail_of(data: bytes) -> bytes:
+    from processing.images.decoding import decode
+
+    return _thumbnail(decode(data, THUMBNAIL_SIDE).rgb)
+
+
+def _thumbnail(rgb: Pixels) -> bytes:
+    from processing.images.decoding import encode_jpeg
+    from processing.images.shrinking import fitted_size, shrink
+
+    return encode_jpeg(shrink(rgb, fitted_size(rgb.shape[1], rgb.shape[0], THUMBNAIL_SIDE)), 80)
 
 
 def _describe(data: bytes) -> Row:

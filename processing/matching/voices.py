@@ -18,7 +18,7 @@ from processing.matching.verification import NOTHING, verify_boundaries, verify_
 DECISIVE = 6.0  # No further voice is needed.
 _USUAL_POINTS, _SMOOTH = 130, 25  # Keypoints.
 # Any two pictures share a few points, which must count for less than a fair outline.
-_WORD_SCALE = np.log([0.01, 2, 4, 6.5, 1000]), [-20, -14, -4, 0, 30]
+_WORD_SCALE = np.log([0.01, 2, 4, 5, 6.5, 1000]), [-20, -16, -8, -3, 0, 30]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def by_words(query: Local, other: Local) -> Evidence:
     points = (
         min(len(query.places), len(other.places)) if query.places[:, 3].any() else _USUAL_POINTS
     )
-    strength = verified.strength / (max(points, 50) / _USUAL_POINTS) ** 0.25
+    strength = verified.strength / (max(points, 80) / _USUAL_POINTS) ** 0.25
     log_odds = np.interp(math.log(strength + 0.01), *_WORD_SCALE)
     return Evidence(float(log_odds), "words", verified.points)
 

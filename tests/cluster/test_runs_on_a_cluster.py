@@ -1,9 +1,11 @@
 """Whole commands on Ray and MinIO, with parts of them killed."""
 
+import json
 import os
 import subprocess
 import sys
 from unittest.mock import patch
+from urllib.request import urlopen
 
 import psutil
 import pytest
@@ -11,8 +13,9 @@ import pytest
 from cluster.engine.node_check import find_fault, installation
 from cluster.store import open_store
 from imglean import Run
+from tests.support.collection import painting, photo_of
 from tests.support.commands import command, imglean, start, wait_until
-from tests.support.pictures import KEEP_PAINTED, write_pools
+from tests.support.pictures import KEEP_PAINTED, encoded, write_pools
 from tests.support.runs import contents, copy_run
 from tests.support.servers import free_port
 
@@ -94,7 +97,7 @@ def test_a_run_on_s3_opens_on_disk_and_exports_to_s3(nodes, minio, tmp_path):
     imglean("demo", "-o", run, "--cluster", nodes.address, "--limit", 30)
     copy_run(run, tmp_path)
     assert Run(tmp_path).process().names == Run(run).status().names
-    assert Run(run).export(exported) == len(open_store(exported).list()) - 1 > 100
+    assert Run(run).export(exported) == len(open_store(exported).list()) - 3 > 100
 
 
 def test_ray_job_submit(laptop, nodes, tmp_path):
@@ -139,3 +142,28 @@ def test_ray_is_joined_and_never_started(tmp_path):
         "No Ray cluster answers"
         in imglean("demo", "-o", tmp_path, "--cluster", closed, code=1).stderr
     )
+
+
+def test_an_index_on_ray_and_s3_answers_as_the_laptop_s_and_is_reviewed_and_exported(
+    nodes, minio, tmp_path
+):
+    for number in range(6):
+        (tmp_path / f"photos/work {number}").mkdir(parents=True)
+        (tmp_path / f"photos/work {number}/a.jpg").write_bytes(encoded(painting(number)))
+    (query := tmp_path / "query.jpg").write_bytes(encoded(photo_of(painting(2))))
+    local, location = Run(tmp_path / "run", KEEP_PAINTED), minio.new_location()
+    local.add(tmp_path / "photos")
+    copy_run(tmp_path / "run", location)
+    local.index()
+    imglean("index", location, "--cluster", nodes.address)
+    remote = Run(location)
+    assert (
+        remote.identify(query) == local.identify(query)
+        and local.identify(query)[0].name == "work 2"
+    )
+    with remote.serve() as server:
+        view = json.load(urlopen(f"{server.url}api/view", b'{"name": "work 2", "view": "kept"}'))
+        assert urlopen(f"{server.url}pictures/{view['sheet']}/0").read().startswith(b"\xff\xd8")
+    remote.label("work 2", remote.identify(query)[0].matches[0].id, False)
+    assert remote.export(exported := minio.new_location(), "webdataset") == 5
+    assert list(open_store(exported).list()) == ["00000.tar", "README.md", "attribution.csv"]

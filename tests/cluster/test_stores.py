@@ -90,3 +90,18 @@ def test_broken_bodies_and_lost_replies_are_retried(minio, site, monkeypatch):
     }
     store = open_store("s3://runs")
     assert store.read("a") == b"whole" and store.create("b", b"mine")
+
+
+def test_many_ranges_are_read_at_once_and_a_failed_stream_leaves_nothing(store):
+    data = bytes(range(256)) * 1000
+    with store.writing("streamed") as file:
+        file.write(data)
+    starts, ends = [1, 9, 200_000], [4, 10, 200_003]
+    assert (
+        store.read_ranges("streamed", starts, ends)
+        == data[1:4] + data[9:10] + data[200_000:200_003]
+    )
+    assert store.read_ranges("streamed", [], []) == b""
+    with pytest.raises(ZeroDivisionError), store.writing("broken") as file:
+        file.write(data * (1 // 0))
+    assert list(store.list()) == ["streamed"]

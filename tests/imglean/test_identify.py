@@ -163,15 +163,14 @@ def test_new_photos_add_a_segment_and_change_only_their_own_place(copy, tmp_path
     assert (found.name, found.lat) == ("Pole", 90)
 
 
-def test_small_segments_are_merged(copy, tmp_path, monkeypatch):
+def test_small_segments_are_merged(indexed, copy, tmp_path, monkeypatch):
     monkeypatch.setattr(building, "_MAX_SMALL_SEGMENTS", 1)
     run = Run(copy, workers=1)
     run.add(catalogue(tmp_path / "more", [{"picture": painting(41)}]))
     run.index()
     assert len(list((copy / "index/segments").iterdir())) == 1
-    assert [
-        it.name for it in run.identify([tmp_path / "more/0.jpg", copy.parent / "more/0.jpg"])
-    ] == ["0", "0"]
+    found = run.identify([tmp_path / "more/0.jpg", indexed.parent / "photos/9.jpg"])
+    assert [it.name for it in found] == ["0", "Form 1"]
 
 
 def test_a_rejected_image_is_no_match(copy, tmp_path):
@@ -183,7 +182,7 @@ def test_a_rejected_image_is_no_match(copy, tmp_path):
 def test_expansion_finds_the_whole_title_and_is_the_only_use_of_the_network(site, tmp_path):
     titles = ["Rodin - The Burghers of Calais", "The Burghers of Calais (1889)", "A day in London"]
     site.routes["/"] = {
-        "results": [{"title": it, "url": f"{site.url}/a.jpg"} for it in titles],
+        "results": [{"title": it, "url": f"{site.url}/a.jpg", "license": "by"} for it in titles],
         "page_count": 1,
     }
     settings = {

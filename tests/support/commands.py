@@ -27,7 +27,7 @@ def start(*arguments, **options):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
     # A shell's background jobs ignore Ctrl-C, and would pass that on.
     options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return subprocess.Popen(command(*arguments), **quiet, **options)
+    return subprocess.Popen(command(*arguments), **quiet | options)
 
 
 def json_lines(*arguments):

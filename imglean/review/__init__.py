@@ -1,0 +1,1 @@
+"""Review a run in a browser."""

@@ -1,0 +1,118 @@
+"""What the review page can ask of a run. Each method takes and gives JSON values or bytes."""
+
+import secrets
+import threading
+from base64 import b64encode
+from collections.abc import Callable
+from typing import Any
+
+from cluster.errors import InputError
+from cluster.run.rows import Row
+from cluster.store import Store
+from imglean.identification.state import IndexState
+from imglean.labels import append_labels, read_labels
+from imglean.results import STAGES, ResultIndex, name_order, name_summaries
+from imglean.review.sheets import Sheet
+from imglean.settings import Settings
+from imglean.stages.image_stages import thumbnail_of
+
+_OPEN_SHEETS = 6
+
+
+class Desk:
+    def __init__(self, store: Store, settings: Settings, process: Callable[[str], object]) -> None:
+        """`process` takes the stage to stop after."""
+        self._store, self._settings, self._process = store, settings, process
+        self._sheets: dict[str, tuple[object, Sheet]] = {}
+        self._opening, self._labelling, self._processing = (threading.Lock() for _ in range(3))
+
+    def names(self) -> list[Row]:
+        summaries = sorted(name_summaries(self._store).values(), key=lambda it: name_order(it.name))
+        return [
+            {
+                "name": it.name,
+                "kept": it.kept,
+                "found": it.found,
+                "shape": next(iter(it.drawings), None),
+            }
+            for it in summaries
+        ]
+
+    def view(self, name: str | None, view: str) -> Row:
+        (key, sheet), labels = self._open(name), read_labels(self._store).get(name, {})
+        return {
+            "sheet": key,
+            "views": sheet.views(labels),
+            "order": sheet.order(view, labels),
+            "labels": labels,
+        }
+
+    def rows(self, sheet: str, rows: list[int]) -> list[Row]:
+        return self._sheet(sheet).rows(rows)
+
+    def cluster(self, sheet: str, cluster: int) -> list[str]:
+        return sorted(self._sheet(sheet).ids(cluster))
+
+    def label(self, sheet: str, labels: dict[str, bool | None]) -> Row:
+        opened = self._sheet(sheet)
+        if labels.keys() - opened.ids():
+            raise InputError("A label is for an image that this name does not have.")
+        with self._labelling:
+            append_labels(self._store, [(opened.name, *it) for it in labels.items()])
+        return {"views": opened.views(read_labels(self._store).get(opened.name, {}))}
+
+    def rerank(self) -> None:
+        has_shapes = any(STAGES[-1] in it.parts for it in ResultIndex.read(self._store).names)
+        with self._processing:
+            self._process(STAGES[-1] if has_shapes else "rank")
+
+    def picture(self, sheet: str, row: int, is_large: bool) -> bytes:
+        return self._sheet(sheet).picture(row, is_large)
+
+    def search(self, data: bytes) -> Row:
+        """Raises `Refusal`."""
+        from imglean.similarity import similar_rows
+
+        def card(row: Row) -> Row:
+            stored = self._store.read_range(row["shard"], row["offset"], row["length"])
+            shown = {key: row[key] for key in ("name", "title", "source", "likeness")}
+            return shown | {"picture": _data_url(thumbnail_of(stored))}
+
+        images, shapes = similar_rows(self._store, data, self._settings.models == "neural", 12)
+        found: Row = {"images": list(map(card, images)), "shapes": list(map(card, shapes))}
+        found["query"] = _data_url(thumbnail_of(data))
+        return found | (self._identified(data) if IndexState.read(self._store) else {})
+
+    def _identified(self, data: bytes) -> dict[str, Any]:
+        from imglean.identification.drawing import drawn
+        from imglean.identification.identifying import identify_bytes
+        from imglean.identification.searching import Index
+
+        index = Index(self._store, self._settings.identify)
+        found = identify_bytes(index, data, "")
+        return {"identified": found, "drawing": _data_url(drawn(index, data, found))}
+
+    def _open(self, name: str | None) -> tuple[str, Sheet]:
+        """A sheet stands for as long as the name's results and the run's rows do."""
+        parts = [it.parts for it in ResultIndex.read(self._store).names if it.name == name]
+        version = name, parts, len(self._store.list("rows"))
+        with self._opening:
+            key = next((key for key, (it, _) in self._sheets.items() if it == version), None)
+            if key is None:
+                try:
+                    sheet = Sheet(self._store, name, self._settings.rank.min_score)
+                except StopIteration:
+                    raise InputError(f"The run has no name {name!r}.") from None
+                self._sheets[key := secrets.token_hex(8)] = version, sheet
+            self._sheets[key] = self._sheets.pop(key)
+            self._sheets = dict(list(self._sheets.items())[-_OPEN_SHEETS:])
+            return key, self._sheets[key][1]
+
+    def _sheet(self, key: str) -> Sheet:
+        if key not in self._sheets:
+            raise InputError("This page is out of date. Reload it.")
+        return self._sheets[key][1]
+
+
+def _data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{b64encode(jpeg).decode()}"
