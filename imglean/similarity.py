@@ -20,7 +20,7 @@ from processing.shapes.fourier import describe, distances
 from processing.shapes.polygons import smoothed
 
 _COLUMNS = ["id", "name", "title", "source", "shard", "offset", "length", "width", "height"]
-_SHORTLIST, _WORDS = 100, 300
+_SHORTLIST, _WORDS = 60, 300
 
 
 @dataclass(frozen=True)

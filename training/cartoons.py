@@ -1,14 +1,26 @@
-"""Generated cartoons and cut-out photos of the same shapes, which differ in style alone."""
+"""Photos restyled as cartoons and as studio shots, so that the two differ in style alone."""
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter, ImageOps
 
 
 def cut_out(picture, mask, chance):
     """A photo on a plain backdrop, with the soft edge that a studio shot has."""
     soft = cv2.GaussianBlur(mask, (0, 0), chance.uniform(0.5, 2.5))
     return _on_backdrop(picture, soft, chance)
+
+
+def soft_portrait(photo, chance):
+    """A close-up with a shallow focus and bright, smooth tones, as pets and food are shot."""
+    photo = ImageOps.fit(photo.convert("RGB"), (260, 260), bleed=chance.uniform(0, 0.25))
+    focus = Image.radial_gradient("L").resize(photo.size).point(lambda it: 500 - 3 * it)
+    sharp = photo.filter(ImageFilter.GaussianBlur(chance.uniform(0, 1.2)))
+    photo = Image.composite(
+        sharp, photo.filter(ImageFilter.GaussianBlur(chance.uniform(3, 20))), focus
+    )
+    gamma = chance.uniform(0.4, 1)
+    return photo.point(lambda it: 255 * (it / 255) ** gamma)
 
 
 def cartoon(picture, mask, chance):

@@ -15,7 +15,7 @@ from processing.filtering.drawings import SIDE, style_features
 from processing.images.decoding import decode
 from processing.models import FOLDER
 from training import splits
-from training.cartoons import cartoon, cut_out
+from training.cartoons import cartoon, cut_out, soft_portrait
 from training.graphics import graphic
 
 GAMMA, C = 0.3, 10
@@ -62,6 +62,9 @@ def examples(data):
     for file in splits.products(data, seen=True):
         yield "product", file.parent.name, Image.open(file), False
     yield from restyled(data)
+    chance = random.Random(2)
+    for file in splits.photos(data, seen=True) + splits.styles(data, "photo", seen=True):
+        yield "soft photo", str(file), soft_portrait(Image.open(file), chance), False
     for file in sorted((data / "turntable/gallery").glob("*/*")):
         yield "on black", file.parent.name, Image.open(file), False
     for style in ("cartoon", "sketch"):

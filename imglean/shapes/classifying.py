@@ -88,7 +88,7 @@ def classify_shapes(
     results = for_each(
         partial(_classify, model=Path(model).resolve(), is_neural=uses_neural(models)),
         files,
-        seconds_each=0.02,
+        seconds_each=0.03,
         workers=workers,
         progress=progress or Progress(),
         stage="classifying",

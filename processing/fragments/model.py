@@ -8,13 +8,16 @@ import numpy as np
 from processing.arrays import Flags, Floats, Integers, Points
 from processing.fragments.coding import Codebook, Codes
 from processing.fragments.contexts import fragments_of
-from processing.fragments.pooling import fixed_part, nearness, shape_vector, turning_part
+from processing.fragments.forms import forms_of
+from processing.fragments.pooling import FIXED_CELLS, nearness, shape_vector, turning_part
 from processing.threads import thread_map
+
+ShapeCodes = list[Codes]  # One for each of its forms.
 
 WORDS, RIDGE = 2000, 0.02
 _BIAS = 0.1
 _TURNS = 12
-_TURN_COST = 0.08  # So that the pose as given wins unless another is clearly better.
+_TURN_COST = 0.3  # So that the pose as given wins unless another is clearly better.
 _SOLVED_DIRECTLY = 4000  # Shapes. Beyond this, iteration keeps time and memory linear.
 
 
@@ -26,17 +29,25 @@ class Embedding:
     @classmethod
     def learn(
         cls, outlines: Sequence[Points], words: int, seed: int, workers: int | None = None
-    ) -> tuple["Embedding", list[Codes]]:
+    ) -> tuple["Embedding", list[ShapeCodes]]:
         """Gives the codes of the outlines too."""
-        codebook = Codebook.learn(outlines, words, seed)
-        codes = thread_map(lambda it: codebook.code(fragments_of(it)), outlines, workers)
-        return cls(codebook, np.mean([nearness(it) for it in codes], axis=0)), codes
+        forms = thread_map(forms_of, outlines, workers)
+        codebook = Codebook.learn([it for found in forms for it in found], words, seed)
+        codes = thread_map(
+            lambda found: [codebook.code(fragments_of(it)) for it in found], forms, workers
+        )
+        return cls(codebook, np.mean([nearness(it[0]) for it in codes], axis=0)), codes
 
-    def code(self, outline: Points) -> Codes:
-        return self.codebook.code(fragments_of(outline))
+    def code(self, outline: Points) -> ShapeCodes:
+        return [self.codebook.code(fragments_of(it)) for it in forms_of(outline)]
 
-    def vector(self, codes: Codes) -> Floats:
-        return shape_vector(codes, self.usual)
+    def vector(self, codes: ShapeCodes) -> Floats:
+        """Of unit length."""
+        total = self.unscaled(codes)
+        return total / np.linalg.norm(total)
+
+    def unscaled(self, codes: ShapeCodes) -> Floats:
+        return np.sum([shape_vector(it, self.usual) for it in codes], axis=0)
 
 
 @dataclass(frozen=True)
@@ -47,7 +58,11 @@ class ShapeModel:
 
     @classmethod
     def train(
-        cls, embedding: Embedding, codes: Sequence[Codes], labels: Integers, ridge: float = RIDGE
+        cls,
+        embedding: Embedding,
+        codes: Sequence[ShapeCodes],
+        labels: Integers,
+        ridge: float = RIDGE,
     ) -> "ShapeModel":
         """`labels` count from 0."""
         if len(codes) <= _SOLVED_DIRECTLY:
@@ -82,15 +97,21 @@ class ShapeModel:
     def outline_scores(self, outline: Points) -> Floats:
         return self.scores(self.embedding.code(outline))
 
-    def scores(self, codes: Codes) -> Floats:
+    def scores(self, codes: ShapeCodes) -> Floats:
         """About 1 for the right class and 0 for the others, each at its best turn of the shape."""
-        fixed = fixed_part(codes, self.embedding.usual)
-        by_turn = []
-        for turn in np.arange(_TURNS) * 2 * np.pi / _TURNS:
-            vector = turning_part(codes, turn)
-            used = np.flatnonzero(vector != 0)
-            by_turn.append(vector[used] @ self.weights[len(fixed) + used] - _TURN_COST * (turn > 0))
-        return fixed @ self.weights[: len(fixed)] + np.max(by_turn, axis=0) + self.bias
+        vector = self.embedding.unscaled(codes)
+        fixed, length = FIXED_CELLS * len(self.embedding.usual), np.linalg.norm(vector)
+
+        def product(part: Floats, start: int) -> Floats:
+            used = np.flatnonzero(part != 0)
+            return part[used] @ self.weights[start + used] / length
+
+        base, best = product(vector[:fixed], 0) + self.bias, product(vector[fixed:], fixed)
+        if (base + best).max() < 1 - _TURN_COST:
+            for turn in np.arange(1, _TURNS) * 2 * np.pi / _TURNS:
+                turned = np.sum([turning_part(it, turn) for it in codes], axis=0)
+                best = np.maximum(best, product(turned, fixed) - _TURN_COST)
+        return base + best
 
     def arrays(self) -> dict[str, Floats]:
         book = self.embedding.codebook

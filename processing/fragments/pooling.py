@@ -19,10 +19,10 @@ FIXED_CELLS, TURNING_CELLS = len(_LENGTH_EDGES) + 2, 2 * _DIRECTIONS
 
 def shape_vector(codes: Codes, usual: Floats) -> Floats:
     """Of unit length. `usual` is the mean `nearness` of the training shapes."""
-    return np.concatenate([fixed_part(codes, usual), turning_part(codes, 0)])
+    return np.concatenate([_fixed_part(codes, usual), turning_part(codes, 0)])
 
 
-def fixed_part(codes: Codes, usual: Floats) -> Floats:
+def _fixed_part(codes: Codes, usual: Floats) -> Floats:
     cells = np.digitize(codes.shares, _LENGTH_EDGES)
     pooled = np.zeros((FIXED_CELLS - 1, len(codes.gaps)), np.float32)
     _pool(pooled, cells, codes.words, codes.weights, np.ones(len(cells)))

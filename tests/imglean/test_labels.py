@@ -15,7 +15,7 @@ def processed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("labelled")
     photos = write_pools(folder / "photos", ["chair", "hammer", "cup"], 14, 10)
     shutil.copy(photos / "chair/b20.jpg", photos / "chair/copy.jpg")
-    run = Run(folder / "run", KEEP_PAINTED, workers=1)
+    run = Run(folder / "run", KEEP_PAINTED | {"rank.min_score": 0.7}, workers=1)
     run.add(photos)
     run.process()
     return folder / "run"
