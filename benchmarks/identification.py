@@ -102,7 +102,8 @@ def open_set(options, folder):
 
 
 def textureless(options, folder):
-    photos, chance = pasting.backgrounds(options.data, seen=False), np.random.default_rng(0)
+    # Backgrounds come from photos that are not in the index, or words would rightly match those.
+    photos, chance = pasting.backgrounds(options.data, seen=True), np.random.default_rng(0)
     instances = {
         name: it
         for name, it in (objects(options, seen=True) | objects(options, seen=False)).items()

@@ -130,6 +130,8 @@ def eth80(options):
         products = vectors @ vectors.T
         for left_out in np.unique(objects[half]):
             model = ShapeModel.solved(embedding, vectors, products, labels, objects != left_out)
+            used = np.flatnonzero(objects != left_out)
+            model = model.with_turn_cost([codes[it] for it in used], labels[used])
             for at in np.flatnonzero(objects == left_out):
                 is_right[at] = model.scores(codes[at]).argmax() == labels[at]
     print(f"{is_right.mean():.2%} on all objects, {is_right[~is_seen].mean():.2%} on the unseen")

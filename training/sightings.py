@@ -10,7 +10,7 @@ from processing.models import FOLDER
 from training.pasting import backgrounds, kinds, pasted
 
 ROUNDS = 22
-FALSE_ALARMS = 0.035  # Of photos, for each name, at a score of a half.
+FALSE_ALARMS = 0.02  # Of photos not trained on, for each name, at a score of a half.
 
 
 def overlap(points, mask):
@@ -42,7 +42,7 @@ if __name__ == "__main__":
     judge = MLPClassifier([24], alpha=0.03, random_state=0).fit((evidence - mean) / spread, labels)
     first, second = judge.coefs_[0] / spread[:, None], judge.coefs_[1][:, 0]
     first_bias = judge.intercepts_[0] - mean @ first
-    highest = [(np.maximum(it @ first + first_bias, 0) @ second).max() for it in empty]
+    highest = [(np.maximum(it @ first + first_bias, 0) @ second).max() for it in empty[1::2]]
     np.savez_compressed(
         FOLDER / "sightings.npz",
         first=first,

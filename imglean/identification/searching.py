@@ -33,7 +33,7 @@ Position = tuple[float, float]
 _NEAR_BONUS = 1.5  # Log odds. Few pictures lie near a position, so few can match by chance.
 _SETTLED, _HOPELESS = 2.0, -6.5
 _RICH = 700  # Keypoints in a picture, and pixels on its longer side, that a second look needs.
-_SQUEEZES = (1.5, 0.67)
+_SQUEEZES = (1.6, 0.62)
 _ALL_VOICES = ("words", "boundaries", "dinov2")
 
 
