@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUN ?= demo-run
 
-.PHONY: setup demo test test-neural check minio constraints
+.PHONY: setup demo test test-neural test-wheel check minio constraints
 
 setup: .venv/installed
 
@@ -26,6 +26,17 @@ test: setup
 
 test-neural: .tools/neural/installed
 	.tools/neural/bin/python -m pytest tests/imglean/test_neural.py
+
+.tools/wheel/installed: pyproject.toml $(shell git ls-files imglean crawler processing cluster)
+	$(PYTHON) -m venv .tools/wheel
+	rm -f .tools/wheel/*.whl
+	.tools/wheel/bin/python -m pip wheel --quiet --no-deps --wheel-dir .tools/wheel .
+	.tools/wheel/bin/python -m pip uninstall --quiet --yes imglean
+	.tools/wheel/bin/python -m pip install --quiet --constraint constraints.txt .tools/wheel/*.whl
+	touch $@
+
+test-wheel: .tools/wheel/installed
+	tests/installed.sh .tools/wheel
 
 check: setup
 	$(BIN)/ruff check .

@@ -94,12 +94,21 @@ class Run:
         return self.harvest(names, kind=kind, seed_urls=seed_urls, until=None)
 
     def demo(
-        self, images: Location | None = None, *, until: str = "shapes", refit: bool = False
+        self,
+        images: Location | None = None,
+        *,
+        names: Iterable[str | Name] = (),
+        until: str = "shapes",
+        refit: bool = False,
     ) -> "Status":
         """Harvest a generated web on loopback, which can serve a folder's photos."""
         from imglean.demo.hosting import hosted_demo
+        from imglean.inputs.names import checked_names
 
-        with hosted_demo(self._store.location, None if images is None else Path(images)) as web:
+        texts = [it.text for it in checked_names(names)] if names else []
+        with hosted_demo(
+            self._store.location, None if images is None else Path(images), texts
+        ) as web:
             pointed = copy(self)
             pointed._overrides = merged(web.settings, self._overrides)
             return pointed.harvest(web.names, until=until, refit=refit)

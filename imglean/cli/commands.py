@@ -188,12 +188,18 @@ def demo(
     images: Annotated[
         Path | None, Option(metavar="FOLDER", help="Serve these photos (subfolder = name).")
     ] = None,
+    names: Annotated[
+        Path | None, Option(metavar="FILE", help="Names to generate shapes for.")
+    ] = None,
     limit: Annotated[int | None, Option(help="Images to download for each name.")] = None,
 ) -> None:
     """Run `harvest` against a generated web on loopback."""
+    from imglean.inputs.names import read_names
+
+    given = list(read_names(names)) if names else []
     with TerminalProgress() as progress:
         run = common.open(output, progress, {"crawl.limit": limit}, processing.settings())
-        result = run.demo(images, until=processing.until, refit=processing.refit)
+        result = run.demo(images, names=given, until=processing.until, refit=processing.refit)
     _conclude(result, common)
 
 

@@ -58,7 +58,7 @@ def hosted_web(
         }
         try:
             # Generated objects are flat paint, which the drawing filter would rightly drop.
-            is_painted = not any(files.values())
+            is_painted = not all(files.values())
             yield Web(
                 list(files),
                 {"models": "classic", "crawl": crawl, "filter": {"keep_drawings": is_painted}},
@@ -68,9 +68,10 @@ def hosted_web(
 
 
 @contextmanager
-def hosted_demo(run: str, images: Path | None) -> Iterator[Web]:
+def hosted_demo(run: str, images: Path | None, names: Sequence[str]) -> Iterator[Web]:
+    """`names` get generated pictures."""
     files: dict[str, list[Path]] = defaultdict(
-        list, {} if images else {name: [] for name in _NAMES}
+        list, {it: [] for it in names or _NAMES * (not images)}
     )
     for file, row in local_images(images) if images else ():
         if row.get("name"):

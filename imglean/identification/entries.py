@@ -14,6 +14,8 @@ from cluster.store.tables import read_table
 from imglean.identification.features import PLACE, table_of
 from imglean.kinds import read_kinds
 from imglean.results import name_tables
+from processing.naming.cleaning import is_noisy
+from processing.naming.titles import WordCounts
 from processing.reasons import Reason
 
 _TEXTS = ("title", "caption", "alt", "image_title", "page_title")
@@ -67,9 +69,7 @@ def write_entries(store: Store, key: str, table: pa.Table) -> int:
 
 
 def write_word_counts(store: Store, key: str, table: pa.Table) -> None:
-    from processing.naming.titles import WordCounts
-
-    rows = table.slice(0, _MAX_COUNTED).select(["provider", *_TEXTS]).to_pylist()
+    rows = table.slice(0, _MAX_COUNTED).select(list(_TEXTS)).to_pylist()
     store.write_json(key, WordCounts.of([text for row in rows if (text := text_of(row))]))
 
 
@@ -95,8 +95,15 @@ def text_of(row: Row) -> str:
 
 
 def name_of(row: Row) -> str:
-    """A row without a name goes by its title, a tag, or its file's name."""
-    tag = (row["tags"] or "").partition(",")[0]
+    """A row without a name goes by the first of these that its other photos would share."""
+    title, creator = row["title"], row["creator"]
     return str(
-        row["name"] or row["title"] or tag or PurePath(row["file_name"] or row["source"]).stem
+        row["name"]
+        or (title if title and not is_noisy(title, creator) else creator or title)
+        or (row["tags"] or "").partition(",")[0]
+        or PurePath(row["file_name"] or row["source"]).stem
     )
+
+
+def is_anonymous(row: Row) -> bool:
+    return not any(map(row.get, ("name", "title", "creator", "tags")))

@@ -7,7 +7,7 @@ import numpy as np
 
 from cluster.run.rows import Row
 from imglean.identification.answers import Identification, Match
-from imglean.identification.entries import name_of, text_of
+from imglean.identification.entries import is_anonymous, name_of, text_of
 from imglean.identification.searching import Candidate, Index
 from processing.naming.cleaning import is_noisy
 from processing.naming.titles import WordCounts, keywords, title_of
@@ -29,6 +29,9 @@ def answer(
     ]
     if not voters:
         return Identification(image)
+    # Bare photos of one place differ in their file names alone, and are no rivals.
+    bare = [row for row, _ in voters if is_anonymous(row) and row["lat"] is not None]
+    voters = [(row, odds) for row, odds in voters if odds < 0 or row not in bare[1:]]
     name, confidence = vote([name_of(row) for row, _ in voters], [odds for _, odds in voters])
     matches = [_match(it, name, side) for it in candidates[:_SHOWN]]
     guess = Identification(image, confidence=round(confidence, 4), matches=matches)

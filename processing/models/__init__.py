@@ -1,4 +1,4 @@
-"""Trained models as plain arrays. `training/` makes them, and docs/models.md credits their data."""
+"""Trained models as plain arrays. `training/` makes them, and the manual credits their data."""
 
 from functools import cache
 from pathlib import Path

@@ -88,6 +88,23 @@ def test_demo_serves_a_folder(tmp_path):
     ]
 
 
+def test_demo_takes_names(tmp_path):
+    (tmp_path / "names.txt").write_text("teapot\nÉpée\n")
+    [status] = json_lines(
+        "demo",
+        "-o",
+        tmp_path / "run",
+        "--names",
+        tmp_path / "names.txt",
+        "--limit",
+        8,
+        "--until",
+        "filter",
+        "--json",
+    )
+    assert {it["name"] for it in status["names"] if it["kept"]} == {"teapot", "Épée"}
+
+
 def test_dry_run_shows_queries_and_fetches_no_image(web, wordnet, tmp_path):
     config, requests = web
     done = imglean(

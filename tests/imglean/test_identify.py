@@ -217,3 +217,17 @@ def test_a_creator_s_unlike_works_and_drawings_are_not_cut(tmp_path):
     run = Run(tmp_path / "run", CLASSIC | {"rank.min_score": 0.9}, workers=1)
     run.add(catalogue(tmp_path / "photos", records), kind="creator")
     assert [(it.kept, it.prototypes) for it in run.process().names] == [(9, 0)]
+
+
+def test_rows_without_a_name_do_not_split_the_vote(tmp_path):
+    records = [
+        {"picture": photo_of(painting(1), n), "creator": "Henry Moore", "caption": it}
+        for n, it in enumerate(CAPTIONS)
+    ]
+    records += [{"picture": photo_of(painting(2), n), "lat": 1, "lon": 2} for n in range(3)]
+    run = Run(tmp_path / "run", CLASSIC, workers=1)
+    run.add(catalogue(tmp_path / "photos", records))
+    run.index()
+    work, place = run.identify([saved(tmp_path / f"{n}.jpg", painting(n)) for n in (1, 2)])
+    assert (work.name, work.title) == ("Henry Moore", "Oval with Points")
+    assert place.confidence > 0.95 and (place.lat, place.lon) == (1, 2)

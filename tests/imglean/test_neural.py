@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from imglean import ImgleanError, Run
+from imglean import ImgleanError, Run, outline
 from imglean.stages.models import has_neural_extra
 from processing.ranking.agreement import with_agreement
 from processing.ranking.scoring import Scores
@@ -69,3 +69,24 @@ def test_the_name_itself_decides_in_a_small_run_and_the_choice_is_kept(tmp_path)
         ("c", "drawing"),
     }
     assert '"models": "neural"' in (tmp_path / "run/manifest.json").read_text()
+
+
+@needs_extra
+def test_dinov2_outlines_a_cluttered_photo_and_is_a_voice_of_the_index(tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    pagoda, flower = map(Image.fromarray, load_sample_images().images)
+    flower.save(folder / "flower.jpg")
+    pagoda.save(folder / "pagoda.jpg")
+    [outlined] = outline(folder / "flower.jpg", tmp_path / "masks")
+    is_petal = np.diff(np.array(flower, int)[..., 1::-1])[..., 0] > 25
+    mask = np.array(Image.open(outlined.mask)) > 0
+    assert (mask & is_petal).sum() / (mask | is_petal).sum() > 0.7
+
+    run = Run(tmp_path / "run", workers=1)
+    run.add(folder)
+    run.index()
+    pagoda.transpose(Image.Transpose.FLIP_LEFT_RIGHT).resize((150, 100)).save(
+        tmp_path / "small.jpg"
+    )
+    [found] = run.identify(tmp_path / "small.jpg")
+    assert (found.matches[0].name, found.matches[0].voice) == ("pagoda", "dinov2")

@@ -1,0 +1,80 @@
+"""The manual's commands and programs, run as they are written."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from imglean.cli import app
+from imglean.demo.drawing import draw
+from imglean.demo.hosting import hosted_web
+from tests.support import silhouettes
+from tests.support.collection import painting, photo_of
+from tests.support.commands import imglean
+from tests.support.pictures import encoded, write_pools
+
+ROOT = Path(__file__).parents[2]
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
+RUN_IN_TURN = ["first-harvest", "exports", "shapes", "identification", "python"]
+
+
+def examples(page):
+    """A command's arguments, or a program's text."""
+    for language, code in re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL):
+        if language == "python":
+            yield code
+        else:
+            lines = re.findall(r"(?:^|-- |^ +)imglean (.*)", code, re.MULTILINE)
+            yield from (shlex.split(line, comments=True) for line in lines)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda it: it.name)
+def test_every_command_parses_and_every_link_leads_somewhere(page):
+    for arguments in (it for it in examples(page) if isinstance(it, list)):
+        command = typer.main.get_command(app)
+        while hasattr(command, "commands"):
+            command = command.commands[arguments.pop(0)]
+        command.make_context("imglean", arguments)
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        file = page.parent / (target or page.name)
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
+
+
+def test_the_tutorials_run(tmp_path, site):
+    write_pools(tmp_path / "photos", ["cup"], 3, 0)
+    silhouettes.write_specimens(tmp_path / "specimens", 2, 6)
+    pictures = {
+        "work": painting(1),
+        "visitor": photo_of(painting(1)),
+        "holiday": painting(2),
+        "scene": draw("chair", 1, is_plain=True),
+    }
+    for name, picture in pictures.items():
+        (tmp_path / f"{name}.jpg").write_bytes(encoded(picture))
+    (tmp_path / "collection.csv").write_text("path,title,creator\nwork.jpg,Rain,Workshop\n")
+    site.routes["/"] = lambda seen: (
+        {"parse": {"text": '<li><a title="Henry Moore">Moore</a></li>'}}
+        if seen.query["action"] == "parse"
+        else {"batchcomplete": True}
+    )
+    said = {}
+    with hosted_web(
+        {it: [] for it in ("chair", "hammer", "Henry Moore", "Eiffel Tower")}, size=40
+    ) as web:
+        web.settings["crawl"]["providers"]["wikipedia"]["url"] = site.url
+        (tmp_path / "web.yaml").write_text(json.dumps(web.settings))
+        for example in (it for page in RUN_IN_TURN for it in examples(ROOT / f"docs/{page}.md")):
+            if isinstance(example, str):
+                subprocess.run([sys.executable, "-c", example], cwd=tmp_path, check=True)
+            elif example[0] != "serve":  # It never ends, and has tests of its own.
+                pointed = ["--config", "web.yaml"] * (example[0] == "harvest")
+                said[" ".join(example[:2])] = imglean(*example, *pointed, cwd=tmp_path).stdout
+    assert "Rain, Workshop" in said["identify museum"] and "chair (" in said["shapes find"]
