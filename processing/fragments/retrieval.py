@@ -7,7 +7,7 @@ from processing.arrays import Floats
 _SHARPNESS = 4
 
 
-def diffused(likeness: Floats, neighbours: int = 11, keep: float = 0.2, rounds: int = 20) -> Floats:
+def diffused(likeness: Floats, neighbours: int = 9, keep: float = 0.3, rounds: int = 20) -> Floats:
     """From the cosines between all pairs, by a walk on the graph of pairs (Bai et al. 2017)."""
     from scipy import sparse
 
