@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from sklearn.metrics import average_precision_score
 
 import imglean
@@ -70,7 +71,10 @@ def large(options, folder):
     ids = [hashlib.sha256(str(n).encode()).hexdigest() for n in range(len(table))]
     places = np.where(np.arange(len(table)) > 0, 1, None).tolist()
     for column, values in {"id": ids, "cluster_place": places}.items():
-        table = table.set_column(table.column_names.index(column), table.field(column), [values])
+        field = table.field(column)
+        table = table.set_column(
+            table.column_names.index(column), field, pa.array(values, field.type)
+        )
     write_table(store, key, table)
 
     with run.serve() as server, chromium() as browser:

@@ -16,7 +16,7 @@ from processing.images.headers import read_header
 from processing.images.intake import admit
 from processing.reasons import Refusal
 
-_SHARD_FILES = 250  # Small enough that even a small folder gives every worker a share.
+_SHARDS, _SHARD_FILES = 16, (20, 250)  # A shard is one task, and every worker should get some.
 
 
 def add_files(
@@ -28,6 +28,7 @@ def add_files(
     """
     log = row_log(store)
     earlier = _earlier_rows(log)
+    most = min(max(len(files) // _SHARDS, _SHARD_FILES[0]), _SHARD_FILES[1])
     shard, rows = Shard(FILE_SHARDS), []
     for done, (path, candidate) in enumerate(files, 1):
         known = earlier.get((candidate.get("name"), candidate["source"]))
@@ -41,7 +42,7 @@ def add_files(
             rows.append(
                 with_outcome(candidate, _stored(path, shard, max_pixels)) | {"stamp": stamp}
             )
-        if shard.is_full or len(rows) >= _SHARD_FILES or done == len(files):
+        if shard.is_full or len(rows) >= most or done == len(files):
             if shard.size:
                 shard.write(store)
             log.append(rows)
