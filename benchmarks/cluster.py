@@ -50,7 +50,11 @@ def top_up(title, done, first, additions):
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__, images={"type": int, "default": 20_000})
+    options = arguments(
+        __doc__,
+        images={"type": int, "default": 20_000},
+        local={"action": "store_true", "help": "leave out Ray"},
+    )
     count = options.images
     with scratch() as folder:
         for name, size in {"small": count // 10, "large": count}.items():
@@ -79,6 +83,8 @@ if __name__ == "__main__":
                 write_corpus(options.data, folder / title, more, name_of),
             )
 
+        if options.local:
+            raise SystemExit
         points = sift(options.data)
         with Minio(folder / "minio") as minio, ray_cluster(minio.environment, nodes=1) as nodes:
             os.environ.update(minio.environment)

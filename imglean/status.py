@@ -39,6 +39,11 @@ def read_status(store: Store) -> Status:
         remarks.append(
             f"Not fully processed: {len(waiting):,} of the names. Run `imglean process`."
         )
+    if drawn := [it for it in summaries.values() if 2 * it.dropped.get("drawing", 0) > it.found]:
+        remarks.append(
+            f"Mostly dropped as drawings: {len(drawn):,} of the names. To keep them, process with "
+            "--keep-drawings, or add your own specimens with --curated."
+        )
     names = []
     for name in sorted(summaries.keys() | crawl.limits.keys(), key=name_order):
         it = summaries.get(name, NameSummary(name))

@@ -51,7 +51,7 @@ class TerminalProgress(Progress):
             self._end_stage()
             self._stage, self._started, self._drawn, self._first = stage, now, now, done
         self._counts, self._seconds = (done, total), now - self._started
-        if now - self._drawn > (0.1 if self._is_live else _LOG_SECONDS):
+        if done < total and now - self._drawn > (0.1 if self._is_live else _LOG_SECONDS):
             self._drawn = now
             self._draw("\r" if self._is_live else "\n")
 

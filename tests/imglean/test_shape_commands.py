@@ -79,6 +79,12 @@ def test_the_estimator_works_in_a_pipeline_and_in_cross_validation():
         api.ShapeClassifier().fit([masks[0], masks[0] * 0], [0, 1])
 
 
+def test_specimens_added_without_curated_get_a_hint(specimens, tmp_path):
+    run = api.Run(tmp_path, {"models": "classic"}, workers=1)
+    run.add(specimens)
+    assert "--curated" in run.process(until="filter").remarks[-1]
+
+
 def test_specimens_are_all_kept_clustered_and_mapped(studied):
     rows = api.Run(studied).table().to_pylist()
     assert {(it["status"], it["has_outline"], it["cluster"]) for it in rows} == {("kept", True, 0)}
