@@ -8,7 +8,7 @@ import numpy as np
 
 from processing.arrays import Floats, Integers
 from processing.ranking.cut import calibrated, logistic
-from processing.ranking.visual import kernel, unit
+from processing.ranking.visual import decisions, kernel, unit
 
 _MAX_UNLABELLED, _MAX_LABELLED = 1000, 1000
 _LABEL_RIDGE, _GUESS_RIDGE, _NEGATIVE_RIDGE = 0.05, 0.8, 1.2
@@ -43,12 +43,12 @@ def with_feedback(
     ridges = np.where(labels[own], _LABEL_RIDGE, _GUESS_RIDGE)
     ridges = np.concatenate([ridges, np.full(len(negatives), _NEGATIVE_RIDGE)])
     inverse = np.linalg.inv(kernel(train, train) + np.diag(ridges))
-    to_train, log_odds = kernel(looks, train), earlier + shift
+    log_odds = earlier + shift
     for _ in range(_ROUNDS):
         targets = np.where(labels[own], 1.3 * labels[own], np.tanh(1.5 * log_odds[own]))
         targets = np.concatenate([targets, -np.ones(len(negatives))])
         weights = inverse @ targets
-        visual = to_train @ weights
+        visual = decisions(looks, train, weights)
         visual[own] = (targets - weights / np.diag(inverse))[: len(own)]
         blend = (1 - trust) * 3 * visual + trust * earlier
         scores = calibrated(blend, blend[unlabelled], wrong)

@@ -63,9 +63,13 @@ def visual_scores(features: Floats, positives: Integers, negatives: Floats) -> V
     scores = np.empty((len(features), 2))
     scores[positives] = np.stack([left_out[0][:count], left_out[-1][:count]], axis=1)
     others = np.setdiff1d(np.arange(len(features)), positives)
-    for chunk in np.split(others, range(_CHUNK, len(others), _CHUNK)):
-        scores[chunk] = kernel(features[chunk], train) @ np.stack([weights[0], weights[-1]], axis=1)
+    scores[others] = decisions(features[others], train, np.stack([weights[0], weights[-1]], axis=1))
     return VisualScores(scores[:, 1], scores[:, 0], left_out[0][count:])
+
+
+def decisions(features: Floats, train: Floats, weights: Floats) -> Floats:
+    chunks = np.split(features, range(_CHUNK, len(features), _CHUNK))
+    return np.concatenate([kernel(it, train) @ weights for it in chunks])
 
 
 def unit(vectors: Floats) -> Floats:

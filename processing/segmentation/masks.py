@@ -99,12 +99,12 @@ def _on_backdrop(rgb: Pixels, contrast: Contrast, chances: Floats) -> Pixels | N
     return (cv2.GaussianBlur(solid * np.uint8(255), (5, 5), 0.9) > 105).view(np.uint8)
 
 
-def _is_picture_in_margin(solid: Pixels, is_object: Pixels) -> bool:
-    if not solid.any():
+def _is_picture_in_margin(mask: Pixels, is_object: Pixels) -> bool:
+    """Whether much of what differs from the backdrop is another background."""
+    if mask.mean() <= 0.25:
         return False
-    hull = cv2.contourArea(cv2.convexHull(cv2.findNonZero(solid)))
-    covered = (solid & is_object).sum() / solid.sum()
-    return solid.mean() > 0.25 and covered < (0.75 if solid.sum() > 0.9 * hull else 0.5)
+    is_convex = mask.sum() > 0.9 * cv2.contourArea(cv2.convexHull(cv2.findNonZero(mask)))
+    return bool((mask & is_object).sum() / mask.sum() < (0.75 if is_convex else 0.5))
 
 
 def _in_clutter(rgb: Pixels, log_odds: Floats) -> Segmentation:

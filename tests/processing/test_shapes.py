@@ -1,8 +1,16 @@
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from imglean.demo.drawing import draw
+from imglean.stages.image_stages import OUTLINE
+from processing.finding.detection import find_shapes
+from processing.images.decoding import decode
+from processing.matching.extraction import features_of
+from processing.matching.features import Features
+from processing.matching.voices import by_boundaries, by_words
 from processing.shapes.fourier import describe
 from processing.shapes.outlines import find_outlines
 from processing.shapes.prototypes import find_prototypes
@@ -128,3 +136,32 @@ def test_a_shape_that_wrong_images_have_as_often_is_no_prototype():
 def test_few_or_unlike_outlines_give_no_prototype():
     assert prototypes(terms_of(["key"] * 3), [1] * 3) == []
     assert prototypes(terms_of(["key", "star", "chair", "hammer", "cup"]), [1] * 5) == []
+
+
+@given(
+    st.sampled_from([1, 2, 9, 30, 700]),
+    st.sampled_from([1, 3, 25, 330]),
+    st.integers(0, 999),
+    st.sampled_from([1, 3, 4]),
+)
+def test_a_picture_of_any_size_and_content_is_outlined_and_matched(width, height, seed, channels):
+    random = np.random.default_rng(seed)
+    cells = random.choice(
+        [0, 255, 255, random.integers(256)], (*random.integers(1, 9, 2), channels)
+    )
+    pixels = cv2.resize(cells.astype(np.uint8), (width, height), interpolation=seed % 2)
+    data = encoded(pixels, "PNG")
+    assert trace(data).mask().shape == (height, width)
+    row = OUTLINE.measure(data)
+    assert row["outline_flaw"] or np.isfinite(np.frombuffer(row["terms"], "<c8")).all()
+    features = Features.unpacked(features_of(decode(data), 100).packed())
+    assert np.isfinite(
+        [
+            by_boundaries(features, features).log_odds,
+            by_words(features.words, features.words).log_odds,
+        ]
+    ).all()
+    assert all(
+        0 <= it.score <= 1
+        for it in find_shapes(decode(data, 320).rgb, [np.array([[0, 0], [9, 0], [3, 7]])], 0)
+    )
