@@ -1,8 +1,8 @@
-"""Train the drawing filter, and write processing/models/drawings.npz."""
+"""Train the drawing filter, and write processing/models/drawings.npz. Needs the neural extra."""
 
 import io
 import random
-from itertools import cycle
+from itertools import chain, cycle
 
 import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
@@ -11,6 +11,8 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.svm import SVC
 
 from benchmarks.harness import arguments
+from imglean.stages.image_stages import EMBED
+from imglean.stages.models import fetch_networks
 from processing.filtering.drawings import SIDE, style_features
 from processing.images.decoding import decode
 from processing.models import FOLDER
@@ -74,11 +76,24 @@ def examples(data):
         yield "graphic", str(seed), graphic(seed), True
 
 
-def training_set(data, describe):
+def taught(data):
+    """Web pictures of many kinds, model-labelled by the neural filter where it is sure."""
+    files = [it for name in splits.POOLS for it in sorted((data / "pools/images" / name).iterdir())]
+    files += [image for image, _ in splits.outlines(data, seen=True)]
+    rows = [EMBED.measure(it.read_bytes()) for it in files]
+    for at in range(0, len(rows), 32):
+        EMBED.finish(rows[at : at + 32])
+    for file, row in zip(files, rows, strict=True):
+        if not 0.2 < row["drawing"] < 0.8:
+            is_drawn = row["drawing"] > 0.5
+            yield f"web {'drawing' if is_drawn else 'photo'}", str(file), Image.open(file), is_drawn
+
+
+def training_set(examples, describe):
     chance = random.Random(0)
     rows = [
         (kind, group, describe(as_found(image, chance)), is_drawn)
-        for kind, group, image, is_drawn in examples(data)
+        for kind, group, image, is_drawn in examples
         for _ in range(4 if kind == "cartoon" else 2)
     ]
     return map(np.array, zip(*rows, strict=True))
@@ -100,7 +115,10 @@ def calibration(model, kinds, groups, features, labels):
 
 
 if __name__ == "__main__":
-    kinds, groups, features, labels = training_set(arguments(__doc__).data, style_features)
+    data = arguments(__doc__).data
+    fetch_networks()
+    found = chain(examples(data), taught(data))
+    kinds, groups, features, labels = training_set(found, style_features)
     model = SVC(C=C, gamma=GAMMA)
     slope, offset = calibration(model, kinds, groups, features, labels)
     model.fit(features, labels)

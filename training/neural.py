@@ -8,7 +8,7 @@ from imglean.stages.models import fetch_networks
 from processing.models import FOLDER
 from processing.neural.encoders import dino_features, dino_input
 from training.appearance import general_pictures
-from training.drawings import calibration, training_set
+from training.drawings import calibration, examples, training_set
 
 
 def embedded(inputs):
@@ -19,7 +19,7 @@ if __name__ == "__main__":
     data = arguments(__doc__).data
     fetch_networks()
     negatives = embedded([dino_input(it) for it in general_pictures(data)])
-    kinds, groups, inputs, labels = (it[::2] for it in training_set(data, dino_input))
+    kinds, groups, inputs, labels = (it[::2] for it in training_set(examples(data), dino_input))
     features, model = embedded(inputs), RidgeClassifier(alpha=230)
     spreads = features.std(axis=0)
     features /= spreads

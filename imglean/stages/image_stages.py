@@ -137,7 +137,7 @@ def outline_loops(row: Row) -> list[Points]:
 SCREEN = ImageStage(
     "screen",
     "checking images",
-    3,
+    4,
     _screen,
     {
         "thumbnail": pa.binary(),
