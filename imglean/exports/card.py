@@ -9,7 +9,7 @@ from cluster.run.rows import Row
 from imglean.exports.job import Format, Job, file_stem, within
 from imglean.exports.spreadsheets import csv_writer
 from imglean.report.templating import render
-from imglean.results import COPY_CREDIT, name_summaries
+from imglean.results import COPY_CREDIT, STAGES, name_summaries
 from imglean.settings import Settings
 
 _COLUMNS = ("id", "name", "split", "title", "creator", *COPY_CREDIT)
@@ -45,7 +45,8 @@ def write_card(job: Job, name: str, format: Format, settings: Settings) -> None:
         total=len(job.table),
         found=sum(it.found for it in summaries),
         left_out=sum((Counter(it.dropped | it.failed) for it in summaries), Counter()),
-        unprocessed=sum(not it.parts for it in summaries),
+        names=len(summaries),
+        finished={stage: sum(stage in it.parts for it in summaries) for stage in STAGES},
         plain=lambda text: re.sub(r"([\\`*_\[\]|!])", r"\\\1", " ".join(text.split())),
     )
     job.destination.write("README.md", card)

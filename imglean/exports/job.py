@@ -19,7 +19,7 @@ TEXTS = ("id", "name", "source", "page_url", "provider", "title", "caption", "cr
 CREDITS = (*TEXTS, "author", "licence", "licence_url", "copy_group")
 COLUMNS = [
     *(*CREDITS, "score", "width", "height", "lat", "lon", "copies", "extra", "label"),
-    *("shard", "offset", "length", "format"),
+    *("curated", "shard", "offset", "length", "format"),
 ]
 SHAPE_COLUMNS = ["outline", "outline_flaw", "terms", "cluster", "cluster_place", "file_name"]
 SHARD_BYTES = 200 << 20

@@ -17,7 +17,7 @@ from imglean.identification.state import IndexState
 from imglean.identification.vocabularies import load_vocabularies
 from imglean.labels import read_labels
 from imglean.settings import IdentifySettings
-from processing.arrays import Floats
+from processing.arrays import Floats, Pixels
 from processing.images.decoding import decode
 from processing.matching import keypoints, voices
 from processing.matching.extraction import QUERY_POINTS, object_of
@@ -89,15 +89,11 @@ class Index:
             search.hear(
                 [*shortlist, *search.found], lambda it: voices.by_embedding(embedding, it.embedding)
             )
-        if "words" in heard and search.best < _SETTLED:
+        if "words" in heard and self.settings.second_look and search.best < _SETTLED:
             if min(len(words.places), max(picture.width, picture.height)) >= _RICH:
                 search.look_closely(data)
             elif search.best > _HOPELESS:
-                views = {it: keypoints.root_sift(picture.rgb, QUERY_POINTS, it) for it in _SQUEEZES}
-                likeliest = [
-                    it.rows[0]["id"] for it in search.ranked()[: self.settings.second_look]
-                ]
-                search.hear(likeliest, lambda it: voices.by_squeezed_words(views, it.words))
+                search.look_from_the_side(picture.rgb)
         return search.ranked()
 
     def rows(self, ids: Collection[str]) -> dict[str, list[Row]]:
@@ -145,6 +141,11 @@ class _Search:
             elif rows[image]:
                 features = read_features(self._index.store, rows[image][0])
                 self._record(Candidate(rows[image], features, voice(features)))
+
+    def look_from_the_side(self, rgb: Pixels) -> None:
+        views = {it: keypoints.root_sift(rgb, QUERY_POINTS, it) for it in _SQUEEZES}
+        likeliest = [it.rows[0]["id"] for it in self.ranked()[: self._index.settings.second_look]]
+        self.hear(likeliest, lambda it: voices.by_squeezed_words(views, it.words))
 
     def look_closely(self, data: bytes) -> None:
         """Match the likeliest in full detail, and as if seen from the side."""

@@ -125,7 +125,8 @@ def test_options_choose_the_images_and_credits_are_no_formulas(run, tmp_path):
     assert run.export(tmp_path / "b", min_side=160) == 6
     assert run.export(tmp_path / "c", licence="commercial") == 3
     assert {it["author"] for it in attribution(tmp_path / "c")} == {"'=Demo account"}
-    assert "<b>" not in (tmp_path / "c/README.md").read_text()
+    card = (tmp_path / "c/README.md").read_text()
+    assert "<b>" not in card and "3 were added as curated" in card
     with pytest.raises(ImgleanError, match="meet the options"):
         run.export(tmp_path / "d", licence="public-domain")
     for options in (["--split", "most"], ["--best", "0"], ["--licence", "free"]):
@@ -162,5 +163,6 @@ def test_a_photo_is_exported_upright(tmp_path):
     run.add(tmp_path / "photos")
     run.export(tmp_path / "out")
     first, second = map(json.loads, (tmp_path / "out/metadata.jsonl").read_text().splitlines())
+    assert "not cleaned or ranked" in (tmp_path / "out/README.md").read_text()
     assert Image.open(tmp_path / "out" / first["file_name"]).size == (70, 90)
     assert (tmp_path / "out" / second["file_name"]).read_bytes() == jpeg()
