@@ -19,7 +19,8 @@ if __name__ == "__main__":
     data = arguments(__doc__).data
     fetch_networks()
     negatives = embedded([dino_input(it) for it in general_pictures(data)])
-    kinds, groups, inputs, labels = (it[::2] for it in training_set(examples(data), dino_input))
+    found = (it for it in examples(data) if it[0] != "soft photo")  # They fool only histograms.
+    kinds, groups, inputs, labels = (it[::2] for it in training_set(found, dino_input))
     features, model = embedded(inputs), RidgeClassifier(alpha=230)
     spreads = features.std(axis=0)
     features /= spreads
