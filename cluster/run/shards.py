@@ -3,7 +3,7 @@
 import io
 import tarfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from cluster.errors import StoreError
@@ -52,6 +52,11 @@ class Shard:
 
     def write(self, store: Store) -> None:
         store.write(self.key, [*self._blocks, bytes(2 * tarfile.BLOCKSIZE)])
+
+
+def read_image(store: Store, row: Mapping[str, Any]) -> bytes:
+    """From the place that `Shard.add` gave its row."""
+    return store.read_range(row["shard"], row["offset"], row["length"])
 
 
 class StoredImage(NamedTuple):

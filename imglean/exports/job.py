@@ -11,12 +11,14 @@ import pyarrow.compute as pc
 
 from cluster.progress import Progress
 from cluster.run.rows import Row
+from cluster.run.shards import read_image
 from cluster.store import Store
 from imglean.exports.selection import SPLITS, Selection
 from imglean.paths import safe_key
 
 TEXTS = ("id", "name", "source", "page_url", "provider", "title", "caption", "creator")
 CREDITS = (*TEXTS, "author", "licence", "licence_url", "copy_group")
+RECORD_FIELDS = (*CREDITS, "class", "score", "width", "height", "lat", "lon", "copies", "extra")
 COLUMNS = [
     *(*CREDITS, "score", "width", "height", "lat", "lon", "copies", "extra", "label"),
     *("curated", "shard", "offset", "length", "format"),
@@ -78,7 +80,7 @@ class Job:
         """Upright, in one of `formats`. `store` is called with each, on the thread that read it."""
 
         def fetch(row: Row) -> Picture:
-            data = self.run.read_range(row["shard"], row["offset"], row["length"])
+            data = read_image(self.run, row)
             picture = _converted(row, data, formats, self.selection.resize)
             if store:
                 store(picture)

@@ -9,9 +9,8 @@ import pyarrow.parquet as pq
 
 from cluster.run.rows import Row, to_table
 from imglean.exports.imagefolder import file_name
-from imglean.exports.job import CREDITS, SHARD_BYTES, Format, Job, Picture
+from imglean.exports.job import RECORD_FIELDS, SHARD_BYTES, Format, Job, Picture
 
-_FIELDS = (*CREDITS, "class", "score", "width", "height", "lat", "lon", "copies", "extra")
 _GROUP_BYTES, _GROUP_ROWS = 1 << 24, 1000
 
 
@@ -22,7 +21,7 @@ def write(job: Job) -> None:
     features |= {"class": {"_type": "ClassLabel", "names": labels}}  # type: ignore[dict-item]
     image = pa.field("image", pa.struct({"bytes": pa.binary(), "path": pa.string()}))
     schema = pa.schema(
-        [image, *map(job.table.field, _FIELDS)],
+        [image, *map(job.table.field, RECORD_FIELDS)],
         {"huggingface": orjson.dumps({"info": {"features": features}})},
     )
     for split, table in job.splits():

@@ -6,10 +6,9 @@ from itertools import chain, count
 
 import orjson
 
-from imglean.exports.job import CREDITS, SHARD_BYTES, Format, Job, within
+from imglean.exports.job import RECORD_FIELDS, SHARD_BYTES, Format, Job, within
 from imglean.tables import with_own_columns
 
-_FIELDS = (*CREDITS, "class", "score", "width", "height", "lat", "lon", "copies", "extra")
 _SHARD_IMAGES = 5000
 
 
@@ -26,7 +25,9 @@ def write(job: Job) -> None:
                         "jpg": picture.data,
                         "cls": str(row["class"]).encode(),
                         "txt": (row["caption"] or row["title"] or row["name"] or "").encode(),
-                        "json": orjson.dumps(with_own_columns({it: row[it] for it in _FIELDS})),
+                        "json": orjson.dumps(
+                            with_own_columns({it: row[it] for it in RECORD_FIELDS})
+                        ),
                     }
                     for extension, data in members.items():
                         member = tarfile.TarInfo(f"{row['id'][:20]}_{row['class']}.{extension}")

@@ -5,6 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from cluster.run.shards import read_image
 from imglean.identification.answers import Identification
 from imglean.identification.searching import Index
 from processing.images.decoding import decode
@@ -27,7 +28,7 @@ def drawn(index: Index, data: bytes, found: Identification) -> bytes:
     sheet.paste(query[0], (_GAP, 2 * _CAPTION + _GAP))
     for number, match in enumerate(matches):
         row, top = rows[match.id][0], 2 * _CAPTION + _GAP + number * row_height
-        other = _fitted(index.store.read_range(row["shard"], row["offset"], row["length"]))[0]
+        other = _fitted(read_image(index.store, row))[0]
         left = _SIDE + 2 * _GAP
         sheet.paste(query[0], (_GAP, top))
         sheet.paste(other, (left, top))

@@ -8,6 +8,7 @@ import numpy as np
 
 from cluster.errors import InputError
 from cluster.run.rows import Row
+from cluster.run.shards import read_image
 from cluster.store import Store
 from imglean.identification.entries import Entries
 from imglean.identification.features import embedding_of, read_features
@@ -168,7 +169,7 @@ class _Search:
 
         def closely(candidate: Candidate) -> Candidate:
             row = candidate.rows[0]
-            stored = self._index.store.read_range(row["shard"], row["offset"], row["length"])
+            stored = read_image(self._index.store, row)
             other = keypoints.upright_sift(decode(stored, keypoints.DETAILED_SIDE).rgb)
             return replace(candidate, evidence=voices.by_squeezed_words(views, other))
 

@@ -26,7 +26,7 @@ def local_images(path: Path) -> Iterator[tuple[Path, Row]]:
     if path.is_dir():
         for file in files_under(path):
             folders = file.relative_to(path).parts[:-1]
-            name = _as_text(folders[0]) if folders else None
+            name = as_text(folders[0]) if folders else None
             yield file, _row(file, "/".join(folders[1:])) | {"name": name}
         return
     for row in read_catalogue(path, PATH_COLUMNS, {}):
@@ -73,12 +73,12 @@ def _is_run(folder: Path) -> bool:
 
 def _row(file: Path, folders: str) -> Row:
     return {
-        "source": _as_text(str(file)),
+        "source": as_text(str(file)),
         "provider": "file",
-        "file_dir": _as_text(folders) or None,
-        "file_name": _as_text(file.name),
+        "file_dir": as_text(folders) or None,
+        "file_name": as_text(file.name),
     }
 
 
-def _as_text(name: str) -> str:
+def as_text(name: str) -> str:
     return os.fsencode(name).decode("utf-8", "backslashreplace")

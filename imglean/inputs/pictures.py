@@ -1,6 +1,5 @@
 """Image files that a command is pointed at, and work on each of them."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -10,7 +9,7 @@ from typing import TypeVar
 from cluster.engine import open_engine
 from cluster.errors import InputError
 from cluster.progress import Progress
-from imglean.inputs.folders import files_under, read_file
+from imglean.inputs.folders import as_text, files_under, read_file
 from processing.reasons import Refusal
 
 T = TypeVar("T")
@@ -26,7 +25,7 @@ class PictureFile:
 
     @property
     def text(self) -> str:
-        return os.fsencode(self.path).decode("utf-8", "backslashreplace")
+        return as_text(str(self.path))
 
 
 def picture_files(paths: Paths) -> list[PictureFile]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from cluster.errors import InputError
 from cluster.run.rows import Row
+from cluster.run.shards import read_image
 from cluster.store import Store
 from imglean.identification.state import IndexState
 from imglean.labels import append_labels, read_labels
@@ -74,7 +75,7 @@ class Desk:
         from imglean.similarity import similar_rows
 
         def card(row: Row) -> Row:
-            stored = self._store.read_range(row["shard"], row["offset"], row["length"])
+            stored = read_image(self._store, row)
             shown = {key: row[key] for key in ("name", "title", "source", "likeness")}
             return shown | {"picture": _data_url(thumbnail_of(stored))}
 

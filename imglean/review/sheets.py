@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from cluster.errors import StoreError
 from cluster.run.rows import Row
+from cluster.run.shards import read_image
 from cluster.store import Store
 from cluster.store.tables import read_table
 from imglean.labels import NameLabels, with_labels
@@ -102,7 +103,7 @@ class Sheet:
         part, may_be_stored = part_key(SCREEN, row["shard"]), self._has_few_shards and not is_large
         if may_be_stored and (stored := _thumbnails(self._store, part).get(row["id"])):
             return stored
-        data = self._store.read_range(row["shard"], row["offset"], row["length"])
+        data = read_image(self._store, row)
         return encode_jpeg(decode(data, _LARGE_SIDE).rgb, 88) if is_large else thumbnail_of(data)
 
     def _ordered(self, table: pa.Table, view: str) -> pa.Table:

@@ -14,6 +14,7 @@ from cluster.errors import InputError
 from cluster.progress import Progress
 from cluster.store import open_store
 from cluster.store.arrays import write_arrays
+from imglean.inputs.folders import as_text
 from imglean.inputs.pictures import Paths, PictureFile, for_each, picture_files
 from imglean.stages.image_stages import traced
 from imglean.stages.models import uses_neural
@@ -140,7 +141,7 @@ def _classify(data: bytes, model: Path, is_neural: bool) -> tuple[str, float]:
 
 
 def _class_of(file: PictureFile) -> str:
-    return PictureFile(Path(file.stem.parts[0]), file.stem).text
+    return as_text(file.stem.parts[0])
 
 
 def _check_classes(labels: Sequence[str], folder: Location) -> None:

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from cluster.run.rows import Row
+from cluster.run.shards import read_image
 from cluster.store import Store
 from imglean.labels import NameLabels
 from imglean.settings import Settings
@@ -98,9 +99,7 @@ def _agreement(store: Store, name: str, rows: list[Row], places: Integers) -> Fl
     from processing.images.decoding import decode
     from processing.neural.encoders import agreement
 
-    bodies = (
-        store.read_range(rows[at]["shard"], rows[at]["offset"], rows[at]["length"]) for at in places
-    )
+    bodies = (read_image(store, rows[at]) for at in places)
     return agreement([decode(body, 320).rgb for body in bodies], name)
 
 

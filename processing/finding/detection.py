@@ -11,6 +11,7 @@ from processing.finding.edges import boundary_maps, to_lab
 from processing.finding.fitting import Fit, fitted
 from processing.finding.search import best_placements, pyramid
 from processing.models import load_model
+from processing.ranking.cut import logistic
 from processing.shapes.polygons import centred, resample
 
 SIDE = 320
@@ -38,7 +39,7 @@ def find_shapes(rgb: Pixels, templates: Sequence[Points], min_score: float) -> l
     model = load_model("sightings")
     hidden = np.array([fit.evidence for _, fit in found]) @ model["first"] + model["first_bias"]
     log_odds = np.maximum(hidden, 0) @ model["second"] + model["second_bias"]
-    scores = (1 + np.tanh(log_odds / 2)) / 2
+    scores = logistic(log_odds)
     sightings, taken = [], np.zeros(rgb.shape[:2], np.uint8)
     for at in np.argsort(-scores, kind="stable")[: (scores >= min_score).sum()]:
         number, fit = found[at]
