@@ -4,8 +4,10 @@ import sqlite3
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from dataclasses import replace
+from threading import Event
 
 from cluster.engine import Engine, WorkerLost
 from cluster.errors import ImgleanError
@@ -19,6 +21,7 @@ from crawler.session import Session
 from processing.reasons import Reason
 
 _FRUITLESS_RESTARTS = 5
+_WAKE_SECONDS = 0.2  # Not every system wakes a waiting thread for Ctrl-C.
 
 
 class Work(ABC):
@@ -74,11 +77,28 @@ def crawl_with(
     progress: Progress,
     has_grown: Callable[[], bool] = lambda: False,
 ) -> CrawlSummary:
-    fleet = Fleet(connect(replace(session, pauses=read_pauses(session.store))))
-    try:
+    """Crawls in a thread, where Ctrl-C cannot strike between an outcome and its row."""
+    is_cancelled = Event()
+
+    def stop_if_cancelled() -> None:
+        if is_cancelled.is_set():
+            raise CancelledError
+
+    def crawl() -> CrawlSummary:
+        fleet = Fleet(connect(replace(session, pauses=read_pauses(session.store))))
         frontier = Frontier(session, len(fleet))
         with closing(frontier.scratch):
-            return _Crawl(fleet, frontier, work, progress).run(has_grown)
+            return _Crawl(fleet, frontier, work, progress).run(has_grown, stop_if_cancelled)
+
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                crawling = thread.submit(crawl)
+                while not wait([crawling], _WAKE_SECONDS).done:
+                    pass
+            finally:
+                is_cancelled.set()
+        return crawling.result()
     except sqlite3.OperationalError as error:
         raise ImgleanError(
             f"The crawl's index in the temporary folder failed: {error}. Free some space or "
@@ -93,11 +113,11 @@ class _Crawl:
         self._summary = CrawlSummary(CrawlSummary.read(self._store).limits)
         self._has_warned = False
 
-    def run(self, has_grown: Callable[[], bool]) -> CrawlSummary:
+    def run(self, has_grown: Callable[[], bool], checkpoint: Callable[[], None]) -> CrawlSummary:
         try:
-            self._frontier.load()
+            self._frontier.load(checkpoint)
             self._work.begin(self._frontier, self._summary)
-            self._loop(has_grown)
+            self._loop(has_grown, checkpoint)
         except BaseException:
             with suppress(Exception):  # Save what can be saved, and report the first error.
                 self._finish(is_complete=False)
@@ -105,11 +125,12 @@ class _Crawl:
         self._finish(is_complete=True)
         return self._summary
 
-    def _loop(self, has_grown: Callable[[], bool]) -> None:
+    def _loop(self, has_grown: Callable[[], bool], checkpoint: Callable[[], None]) -> None:
         frontier, fleet = self._frontier, self._fleet
         self._save_summary(is_complete=False)
         sealed = time.monotonic()
         while True:
+            checkpoint()
             for job in frontier.due_jobs():
                 fleet.assign(job)
             has_more = self._work.feed()

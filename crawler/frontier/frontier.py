@@ -34,8 +34,11 @@ class Frontier:
         self._asked: set[str] = set()
         self._caps = session.settings.caps
 
-    def load(self) -> None:
-        """Index what earlier runs stored, less the failures that are worth another try."""
+    def load(self, checkpoint: Callable[[], None]) -> None:
+        """Index what earlier runs stored, less the failures that are worth another try.
+
+        That is long in a large run, and `checkpoint` may raise to cut it short.
+        """
         self.scratch.remember(
             (key, result)
             for key, reason, result in self.journal.stored_answers()
@@ -44,6 +47,7 @@ class Frontier:
         unused_shards = set(self.session.store.list(WEB_SHARDS))
         claim_columns = ["name", "source", "order", "reason"]
         for table in self.journal.rows.tables([*claim_columns[:3], "provider", *OUTCOME.names]):
+            checkpoint()
             unused_shards -= set(table["shard"].unique().to_pylist())
             columns = table.to_pydict()
             self.scratch.record_claims(zip(*(columns[name] for name in claim_columns), strict=True))

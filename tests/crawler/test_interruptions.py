@@ -5,6 +5,8 @@ import json
 import os
 import resource
 import signal
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -99,6 +101,35 @@ def test_a_crawl_survives(crawl, tmp_path, blow):
     rows, ids = contents(tmp_path / "calm")
     assert len(ids) == 120 and contents(tmp_path / "run") == (rows, ids)
     assert requests - len(rows) < 60  # Most of the 70 before the blow were not repeated.
+
+
+INTERRUPTED_FETCH = """
+import itertools, os, signal, sys, time
+from crawler.frontier.journal import Journal
+from imglean import Run
+
+step, calls = getattr(Journal, sys.argv[3]), itertools.count(1)
+
+def interrupted(*arguments):
+    if next(calls) == 5:
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(0.2)
+    step(*arguments)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+setattr(Journal, sys.argv[3], interrupted)
+Run(sys.argv[2], {"crawl": {"allow_network": "127.0.0.0/8"}}, workers=1).fetch(sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize("step", ["shard_opened", "add_row"])
+def test_an_interrupt_amid_bookkeeping_loses_no_download(site, tmp_path, step):
+    site.image_delay = 0.05
+    (urls := tmp_path / "urls.txt").write_text("\n".join(site.images(200)))
+    script = [sys.executable, "-c", INTERRUPTED_FETCH, urls, tmp_path / "run", step]
+    assert "KeyboardInterrupt" in subprocess.run(script, capture_output=True, text=True).stderr
+    rows, ids = contents(tmp_path / "run")
+    assert 5 <= len(ids) < 200 and sorted(row["id"] for row in rows) == ids
 
 
 def test_a_second_writer_is_refused(crawl, tmp_path):
