@@ -15,7 +15,7 @@ import imglean
 from benchmarks import captions
 from benchmarks.corpus import write_corpus
 from benchmarks.harness import IMGLEAN, arguments, measure, scratch
-from benchmarks.recolouring import TEXTURELESS, recoloured
+from benchmarks.queries import TEXTURELESS, recoloured, retaken
 from cluster.store import open_store
 from imglean.identification.searching import Index
 from imglean.settings import IdentifySettings
@@ -82,6 +82,17 @@ def open_set(options, folder):
     run = indexed(folder, gallery(unseen) + others[::2], options)
     known = [it.name == name for name, it in answers(run, unseen)]
     print(f"in the index: {np.mean(known):.1%} of {len(known)} named right")
+    products, chance = (
+        [it for it in others[::2] if "products" in it["path"].parts],
+        np.random.default_rng(0),
+    )
+    files = [folder / f"{it['name']}.jpg" for it in products]
+    for row, file in zip(products, files, strict=True):
+        file.write_bytes(encode_jpeg(retaken(decode(row["path"].read_bytes()).rgb, chance), 70))
+    known = [it.name == Path(it.image).stem for it in run.identify(files)]
+    print(
+        f"products in the index, retaken by script: {np.mean(known):.1%} of {len(known)} named right"
+    )
     strangers = {"covers and turntable objects": [it for _, it in answers(run, seen)]}
     found = run.identify([it["path"] for it in others[1::2]])
     strangers |= {

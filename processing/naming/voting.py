@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 _USUAL_CHANCE = -3.0  # Log odds that unrelated pictures seldom pass.
+_KINSHIP = -7.0  # Log odds from which two pictures are likely to show things of one kind.
+_MOST_DOUBT_OF_ONE = 6.0  # A single rival may be the same thing under another name.
 
 
 def vote(names: Sequence[str], log_odds: Sequence[float]) -> tuple[str, float]:
@@ -17,11 +19,12 @@ def vote(names: Sequence[str], log_odds: Sequence[float]) -> tuple[str, float]:
     winner, *rivals = sorted(weights, key=lambda name: -weights[name])
     share = weights[winner] ** 2 / (sum(it**2 for it in weights.values()) + 1e-300)
     best, second, *_ = [*sorted(by_name[winner], reverse=True), -math.inf]
-    # What the picture has in common with several names is a pattern, and tells none of them.
-    chance = max(by_name[rivals[1]]) if len(rivals) > 1 else -math.inf
-    if rivals and second > max(by_name[rivals[0]]):  # A second photo bears the first out.
+    others = [*(max(by_name[name]) for name in rivals[:2]), -math.inf, -math.inf]
+    # What the picture has in common with other names is a pattern, and tells none of them.
+    doubt = max(min(others[0] - _KINSHIP, _MOST_DOUBT_OF_ONE), others[1] - _USUAL_CHANCE, 0)
+    if rivals and second > others[0]:  # A second photo bears the first out.
         best += min(_softplus(second - _USUAL_CHANCE), 3)
-    return winner, share / (1 + math.exp(max(chance - _USUAL_CHANCE, 0) - best))
+    return winner, share / (1 + math.exp(doubt - best))
 
 
 def _softplus(log_odds: float) -> float:

@@ -63,6 +63,11 @@ def test_confidence_falls_with_a_tie_or_a_shared_pattern():
     assert vote(["a", "b", "c"], [2, 0, 0])[1] < 0.5 < vote(["a", "b", "c"], [2, -9, -9])[1]
 
 
+def test_a_fair_match_is_not_named_when_a_look_alike_matches_too():
+    assert vote(["a", "b"], [4, -2])[1] < 0.5 < vote(["a", "b"], [4, -12])[1]
+    assert vote(["a", "a in another list"], [16, 8])[1] > 0.9
+
+
 positions = st.tuples(st.floats(-90, 90), st.floats(-180, 180))
 
 

@@ -1,4 +1,4 @@
-"""Turntable pictures with another material and another background."""
+"""Queries made by script from indexed things."""
 
 import cv2
 import numpy as np
@@ -31,3 +31,17 @@ def recoloured(rgb, photos, random):
     place = scene[y : y + 192, x : x + 192]
     place += cv2.GaussianBlur(mask.astype(float), (0, 0), 0.8)[..., None] * (subject - place)
     return scene.clip(0, 255).astype(np.uint8)
+
+
+def retaken(rgb, random):
+    """As if photographed askew, a little out of focus and in other light."""
+    size = rgb.shape[1::-1]
+    corners = np.float32([[0, 0], [1, 0], [1, 1], [0, 1]]) * np.float32(size)
+    moved = corners + np.float32(random.uniform(-0.12, 0.12, (4, 2)) * size)
+    warp = cv2.getPerspectiveTransform(corners, moved)
+    rgb = cv2.warpPerspective(rgb, warp, size, borderMode=cv2.BORDER_REPLICATE)
+    light = (cv2.GaussianBlur(rgb, (0, 0), random.uniform(0.6, 1.2)) / 255) ** random.uniform(
+        0.7, 1.4
+    )
+    rgb = 255 * light * random.uniform(0.8, 1, 3) + random.normal(0, 3, rgb.shape)
+    return rgb.clip(0, 255).astype(np.uint8)
