@@ -1,6 +1,8 @@
 """Which images an export holds, and the split of each."""
 
+import os
 import re
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -67,10 +69,32 @@ def selected_rows(
         licences = table["licence"].to_pylist()
         allowed = [it for it in firsts if permits(licences[it], selection.licence)]
         if allowed:
-            table = table.take(allowed[: selection.best]).select(columns)
+            table = _without_home(table.take(allowed[: selection.best]).select(columns))
             table = table.append_column("class", pa.array([len(tables)] * len(table)))
             tables.append(table.append_column("split", _splits(table, selection)))
     return pa.concat_tables(tables) if tables else pa.table({})
+
+
+def _without_home(table: pa.Table) -> pa.Table:
+    """Exports get published, and a path into the home folder would name the user's account."""
+    home = f"{Path.home()}{os.sep}"
+
+    def hidden(source: str) -> str:
+        return f"~{os.sep}{source.removeprefix(home)}" if source.startswith(home) else source
+
+    columns = {
+        "source": list(map(hidden, table["source"].to_pylist())),
+        "copies": [
+            copies and [it | {"source": hidden(it["source"])} for it in copies]
+            for copies in table["copies"].to_pylist()
+        ],
+    }
+    for name, values in columns.items():
+        field = table.field(name)
+        table = table.set_column(
+            table.column_names.index(name), field, pa.array(values, field.type)
+        )
+    return table
 
 
 def _splits(table: pa.Table, selection: Selection) -> pa.Array:

@@ -166,3 +166,12 @@ def test_a_photo_is_exported_upright(tmp_path):
     assert "not cleaned or ranked" in (tmp_path / "out/README.md").read_text()
     assert Image.open(tmp_path / "out" / first["file_name"]).size == (70, 90)
     assert (tmp_path / "out" / second["file_name"]).read_bytes() == jpeg()
+
+
+@pytest.mark.parametrize("format", ["imagefolder", "webdataset", "coco", "svg", "tps", "csv"])
+def test_no_export_names_the_home_folder(run, tmp_path, format, monkeypatch):
+    home = Path(next(run.rows())["source"]).parent
+    monkeypatch.setenv("HOME", str(home))
+    run.export(tmp_path, format)
+    assert "~/0" in (tmp_path / "attribution.csv").read_text()
+    assert not [it for it in tmp_path.rglob("*.*") if bytes(home) in it.read_bytes()]
