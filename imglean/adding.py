@@ -7,12 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster.progress import Progress
-from cluster.run.rows import CANDIDATE, Log, Row, current_rows, row_log, with_outcome
+from cluster.run.rows import CANDIDATE, OUTCOME, Log, Row, current_rows, row_log, with_outcome
 from cluster.run.shards import FILE_SHARDS, Shard
 from cluster.store import Store
 from crawler.messages import failure
 from imglean.inputs.folders import read_file
-from processing.images.headers import read_header
 from processing.images.intake import admit
 from processing.reasons import Refusal
 
@@ -34,10 +33,9 @@ def add_files(
         known = earlier.get((candidate.get("name"), candidate["source"]))
         stamp = _stamp(path, max_pixels)
         if known and known["stamp"] == stamp:
-            if known["lat"] is not None and candidate.get("lat") is None:
-                candidate = with_outcome(candidate, {"position": _position(path, max_pixels)})
-            if any(known[column] != candidate.get(column) for column in CANDIDATE.names):
-                rows.append(known | dict.fromkeys(CANDIDATE.names) | candidate)
+            row = with_outcome(candidate, {column: known[column] for column in OUTCOME.names})
+            if any(known[column] != row.get(column) for column in CANDIDATE.names):
+                rows.append(row)
         else:
             rows.append(
                 with_outcome(candidate, _stored(path, shard, max_pixels)) | {"stamp": stamp}
@@ -62,13 +60,6 @@ def _stamp(path: Path, max_pixels: int) -> str | None:
     except (OSError, ValueError):
         return None
     return f"{status.st_size} {status.st_mtime_ns} {status.st_mode} {max_pixels}"
-
-
-def _position(path: Path, max_pixels: int) -> tuple[float, float] | None:
-    try:
-        return read_header(read_file(path), max_pixels).position
-    except Refusal:
-        return None
 
 
 def _stored(path: Path, shard: Shard, max_pixels: int) -> Row:

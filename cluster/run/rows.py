@@ -33,6 +33,7 @@ OUTCOME = pa.schema(
         "shard": _TEXT,
         "offset": pa.int64(),
         "length": pa.int64(),
+        "position": pa.list_(pa.float64()),  # From EXIF.
         # What the outcome depended on: a download's caps, or a file's size and date.
         "stamp": _TEXT,
     }
@@ -62,7 +63,7 @@ SCHEMA = pa.unify_schemas([CANDIDATE, OUTCOME])
 def with_outcome(candidate: Row, outcome: Row) -> Row:
     """A position from EXIF counts where the list or the provider gave none."""
     row = candidate | outcome
-    if (position := row.pop("position", None)) and None in (row.get("lat"), row.get("lon")):
+    if (position := row.get("position")) and None in (row.get("lat"), row.get("lon")):
         row["lat"], row["lon"] = position
     return row
 

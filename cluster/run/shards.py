@@ -48,7 +48,8 @@ class Shard:
             "shard": self.key,
             "offset": offset,
             "length": length,
-        } | ({"position": image.position} if image.position else {})
+            "position": image.position,
+        }
 
     def write(self, store: Store) -> None:
         store.write(self.key, [*self._blocks, bytes(2 * tarfile.BLOCKSIZE)])

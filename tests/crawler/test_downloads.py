@@ -20,7 +20,7 @@ from crawler.download.outbox import Outbox
 from crawler.download.sink import ImageSink
 from crawler.messages import Job
 from processing.reasons import Refusal
-from tests.support.pictures import encoded, jpeg
+from tests.support.pictures import encoded, exif_at, jpeg
 from tests.support.sites import Answer, in_turn, redirect
 
 
@@ -134,6 +134,15 @@ def test_one_url_is_downloaded_once_for_any_names_and_runs(site, crawls):
         (it, "kept") for it in "abc"
     ]
     assert len(site.asked()) == len(stored(crawls)) == 1
+
+
+def test_a_later_name_gets_the_exif_position_and_not_an_earlier_list_s(site, crawls):
+    site.routes = {"/0.jpg": encoded(Image.new("RGB", (90, 70)), exif=exif_at(48, 2))}
+    [url] = site.images(1)
+    crawls.fetch([{"source": url, "name": "a", "lat": 1.0, "lon": 1.0}])
+    crawls.fetch([{"source": url, "name": "b"}])
+    assert [(row["lat"], row["lon"]) for row in crawls.run.rows()] == [(1, 1), (48, 2)]
+    assert len(site.asked()) == 1
 
 
 def test_a_rerun_retries_passing_failures_only(site, crawls):

@@ -3,14 +3,14 @@ import shutil
 from pathlib import Path
 
 import pytest
-from PIL import ExifTags, Image
+from PIL import Image
 
 from cluster.store.folder import FolderStore
 from imglean import InputError, Run
 from imglean.identification import building
 from tests.support.collection import painting, photo_of, sculpture
 from tests.support.commands import imglean, json_lines
-from tests.support.pictures import encoded
+from tests.support.pictures import encoded, exif_at
 
 CLASSIC = {"models": "classic"}
 CAPTIONS = [
@@ -33,13 +33,6 @@ def catalogue(folder, records):
 def saved(path, picture, **options):
     path.write_bytes(encoded(picture, **options))
     return path
-
-
-def exif_at(lat, lon):
-    (exif := Image.Exif()).get_ifd(ExifTags.IFD.GPSInfo).update(
-        {1: "NS"[lat < 0], 2: (abs(lat), 0, 0), 3: "EW"[lon < 0], 4: (0, abs(lon) * 60, 0)}
-    )
-    return exif
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import io
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from imglean.demo.drawing import draw
 
@@ -10,6 +10,13 @@ def encoded(image, kind="JPEG", **options):
     image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
     image.save(file := io.BytesIO(), kind, **options)
     return file.getvalue()
+
+
+def exif_at(lat, lon):
+    (exif := Image.Exif()).get_ifd(ExifTags.IFD.GPSInfo).update(
+        {1: "NS"[lat < 0], 2: (abs(lat), 0, 0), 3: "EW"[lon < 0], 4: (0, abs(lon) * 60, 0)}
+    )
+    return exif
 
 
 def jpeg(seed=0, side=96):
