@@ -15,7 +15,7 @@ from imglean.stages.image_stages import DESCRIBE, EMBED, outline_loops, terms_of
 from processing.arrays import Floats, Points
 from processing.fragments.model import Embedding
 from processing.fragments.retrieval import diffused
-from processing.ranking.visual import unit
+from processing.numeric import unit
 from processing.shapes.fourier import describe, distances
 from processing.shapes.polygons import smoothed
 

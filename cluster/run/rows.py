@@ -70,14 +70,7 @@ def with_outcome(candidate: Row, outcome: Row) -> Row:
 
 def to_table(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
     """Columns that a row lacks are null."""
-    present = set().union(*rows)
-    columns = [
-        pa.array([row.get(it.name) for row in rows], it.type)
-        if it.name in present
-        else pa.nulls(len(rows), it.type)
-        for it in schema
-    ]
-    return pa.Table.from_arrays(columns, schema=schema)
+    return pa.Table.from_struct_array(pa.array(rows, pa.struct(schema)))
 
 
 class Log:

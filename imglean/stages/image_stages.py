@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from cluster.run.rows import Row
 from processing.arrays import Floats, Pixels, Points
+from processing.numeric import logistic
 
 if TYPE_CHECKING:
     from processing.shapes.tracing import Tracing
@@ -83,7 +84,6 @@ def _prepare_embedding(data: bytes) -> Row:
 def _embed(rows: list[Row]) -> None:
     from processing.models import load_model
     from processing.neural.encoders import dino_features
-    from processing.ranking.cut import logistic
 
     model, features = load_model("neural"), dino_features([row.pop("input") for row in rows])
     drawings = logistic(features @ model["drawing_weights"] + model["drawing_bias"])

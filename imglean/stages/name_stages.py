@@ -3,7 +3,6 @@
 Raise a stage's version when its output changes.
 """
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +17,7 @@ from imglean.settings import Settings
 from imglean.stages.background import Background
 from imglean.stages.image_stages import OUTLINE
 from processing.arrays import Floats, Integers
+from processing.numeric import logistic
 from processing.reasons import Reason
 
 
@@ -77,7 +77,7 @@ def _rank(rows: list[Row], context: Context) -> None:
     np.maximum.at(text, place, [text_log_odds(row, mentions) for row in scored])
     if context.kind != "object":  # A creator's works, or a place's views, do not look alike.
         for row, odds in zip(scored, text[place].tolist(), strict=True):
-            row.update(text_score=round(odds, 4), score=round(0.5 + 0.5 / (1 + math.exp(-odds)), 6))
+            row.update(text_score=round(odds, 4), score=round(float(1 + logistic(odds)) / 2, 6))
         return
     features = _features(context, ids)
     kept = np.unique(place[[row["status"] == "kept" for row in scored]])

@@ -9,6 +9,7 @@ import numpy as np
 
 from processing.arrays import Floats, Pixels
 from processing.models import load_model
+from processing.numeric import logistic
 
 SIDE = 224
 
@@ -76,4 +77,4 @@ def drawing_probability(rgb: Pixels) -> float:
         np.exp(-model["gamma"] * np.einsum("ij,ij->i", gaps, gaps)) @ model["weights"]
         + model["bias"]
     )
-    return float(1 / (1 + np.exp(-margin)))
+    return float(logistic(margin))

@@ -11,7 +11,7 @@ from processing.finding.edges import boundary_maps, to_lab
 from processing.finding.fitting import Fit, fitted
 from processing.finding.search import best_placements, pyramid
 from processing.models import load_model
-from processing.ranking.cut import logistic
+from processing.numeric import logistic
 from processing.shapes.polygons import centred, resample
 
 SIDE = 320

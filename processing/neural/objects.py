@@ -6,7 +6,7 @@ import numpy as np
 from processing.arrays import Floats, Pixels
 from processing.models import load_model
 from processing.neural.encoders import PATCH_GRID, dino_patches
-from processing.ranking.visual import unit
+from processing.numeric import unit
 
 CELLS = 4  # On each side of a patch. A token knows roughly where in it an edge runs.
 

@@ -8,7 +8,7 @@ from processing.arrays import Floats, Integers
 from processing.clustering.nearest import nearest
 from processing.matching.features import Local
 from processing.matching.voices import by_words
-from processing.ranking.visual import unit
+from processing.numeric import unit
 
 _LINKS_TRIED = 3
 _MAX_EXAMPLES = 100  # Of each of: the view, the place's other views, and pictures at large.

@@ -9,9 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from processing.arrays import Floats, Integers
-from processing.ranking.cut import logistic
+from processing.numeric import logistic, unit
 from processing.ranking.scoring import Scores
-from processing.ranking.visual import unit
 
 Ask = Callable[[Integers], Floats]  # SigLIP's log odds for the images at these rows.
 

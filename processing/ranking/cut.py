@@ -7,6 +7,7 @@ and one unknown spread above it. A clean set needs none of the first, and a pool
 import numpy as np
 
 from processing.arrays import Floats
+from processing.numeric import logistic
 
 # In standard deviations of the negatives' scores.
 _WRONG_MEAN = 0.25  # A pool's wrong images resemble each other a little.
@@ -64,7 +65,3 @@ def calibrated(log_odds: Floats, among: Floats, wrong: int) -> Floats:
     ordered = np.sort(among)
     padded = np.concatenate([ordered[:1] - 1, ordered, ordered[-1:] + 1])
     return logistic(log_odds - padded[wrong : wrong + 2].mean())
-
-
-def logistic(log_odds: Floats) -> Floats:
-    return (1 + np.tanh(log_odds / 2)) / 2

@@ -1,8 +1,8 @@
 """Re-rank a name's images with an SVM that tells the text ranking's best from other images.
 
-It is a least-squares SVM, whose leave-one-out scores have a closed form. So no image is scored by
-a model that was told it is right, which would only return the wrong positives to the top. Those
-scores then soften the labels of doubtful positives, and the SVM is solved again.
+No image is scored by a model that was told it is right, which would only return the wrong positives
+to the top. These leave-one-out scores then soften the labels of doubtful positives, and the SVM is
+solved again.
 """
 
 from dataclasses import dataclass
@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from processing.arrays import Floats, Integers
+from processing.numeric import unit
+from processing.ranking.svm import LeastSquaresSvm
 
 _MAX_POSITIVES = 1000
 _MIN_POSITIVES = 40
 _NOISE = 1.0  # Text odds that differ by less than this tell images apart too weakly.
-_GAMMA = 2.0
 _RIDGE = 0.7
 _RELABELLINGS = 2
-_CHUNK = 4096
 
 
 @dataclass(frozen=True)
@@ -48,33 +48,18 @@ def visual_scores(features: Floats, positives: Integers, negatives: Floats) -> V
     )
     is_positive = np.arange(len(train)) < count
     shares = np.where(is_positive, count, len(negatives)) / len(train)
-    system = kernel(train, train)
-    system[np.diag_indices(len(train))] += 2 * _RIDGE * shares
-    inverse = np.linalg.inv(system)
+    svm = LeastSquaresSvm(train, 2 * _RIDGE * shares)
 
-    labels = np.where(is_positive, 1.0, -1.0)
-    weights, left_out = [], []
-    for _ in range(_RELABELLINGS + 1):
-        weights.append(inverse @ labels)
-        left_out.append(labels - weights[-1] / np.diag(inverse))
-        middle = min(0.0, float(np.percentile(left_out[-1][:count], 75)))
-        labels[:count] = 0.4 + 0.6 * np.tanh(2 * (left_out[-1][:count] - middle) + 0.5)
+    given = np.where(is_positive, 1.0, -1.0)
+    labels, plain = given.copy(), svm.left_out(given)
+    refined = plain[:count]
+    for _ in range(_RELABELLINGS):
+        middle = min(0.0, float(np.percentile(refined, 75)))
+        labels[:count] = 0.4 + 0.6 * np.tanh(2 * (refined - middle) + 0.5)
+        refined = svm.left_out(labels)[:count]
 
     scores = np.empty((len(features), 2))
-    scores[positives] = np.stack([left_out[0][:count], left_out[-1][:count]], axis=1)
+    scores[positives] = np.stack([plain[:count], refined], axis=1)
     others = np.setdiff1d(np.arange(len(features)), positives)
-    scores[others] = decisions(features[others], train, np.stack([weights[0], weights[-1]], axis=1))
-    return VisualScores(scores[:, 1], scores[:, 0], left_out[0][count:])
-
-
-def decisions(features: Floats, train: Floats, weights: Floats) -> Floats:
-    chunks = np.split(features, range(_CHUNK, len(features), _CHUNK))
-    return np.concatenate([kernel(it, train) @ weights for it in chunks])
-
-
-def unit(vectors: Floats) -> Floats:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
-
-
-def kernel(first: Floats, second: Floats) -> Floats:
-    return np.exp(_GAMMA * (first @ second.T - 1)) + 1  # The 1 stands for the bias.
+    scores[others] = svm.decisions(features[others], np.stack([given, labels], axis=1))
+    return VisualScores(scores[:, 1], scores[:, 0], plain[count:])

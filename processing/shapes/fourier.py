@@ -8,6 +8,7 @@ mirroring are taken out. What was taken out is kept beside them, so `outline_of`
 import cmath
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,8 +19,6 @@ from processing.shapes.polygons import centred
 TERMS = 48
 FREQUENCIES = np.stack([np.arange(1, TERMS // 2 + 1), -np.arange(1, TERMS // 2 + 1)], 1).ravel()
 _SAMPLES = 256
-_TURNS = np.exp(2j * np.pi * np.outer(FREQUENCIES, np.arange(128)) / 128).astype("c8")
-_FINE_TURNS = np.exp(2j * np.pi * np.outer(FREQUENCIES, np.arange(512)) / 512)
 _RELATIVE = FREQUENCIES - 1.0
 _PHASES = 2 * np.pi * np.outer(_RELATIVE, np.arange(_SAMPLES)) / _SAMPLES
 _STARTS = np.stack([np.cos(_PHASES), -np.sin(_PHASES)], axis=1).reshape(2 * TERMS, -1)
@@ -64,24 +63,31 @@ def distances(first: Floats, second: Floats) -> Floats:
     stable even for nearly symmetric shapes, whose canonical pose can flip.
     """
     second = np.concatenate([second, second.conj()]).astype("c8")
-    likeness = np.empty((len(first), len(second) // 2))
+    likeness, turns = np.empty((len(first), len(second) // 2)), _turns(128).astype("c8")
     for row, terms in zip(likeness, first, strict=True):
-        overlap = np.abs(second @ (terms.conj().astype("c8")[:, None] * _TURNS)).max(axis=1)
+        overlap = np.abs(second @ (terms.conj().astype("c8")[:, None] * turns)).max(axis=1)
         row[:] = overlap.reshape(2, -1).max(axis=0)
     return np.sqrt(np.maximum(2 - 2 * likeness, 0))
 
 
 def aligned(terms: Floats, reference: Floats) -> Floats:
     """Each row at the rotation, start point and mirroring that lays it best on `reference`."""
-    both = np.stack([terms, terms.conj()], axis=1)
-    overlaps = (both @ (reference.conj()[:, None] * _FINE_TURNS)).reshape(len(terms), -1)
+    both, turns = np.stack([terms, terms.conj()], axis=1), _turns(512)
+    overlaps = both.reshape(-1, TERMS) @ (reference.conj()[:, None] * turns)
+    overlaps = overlaps.reshape(len(terms), -1)
     rows, best = np.arange(len(terms)), np.abs(overlaps).argmax(axis=1)
-    sides, shifts = np.divmod(best, _FINE_TURNS.shape[1])
+    sides, shifts = np.divmod(best, turns.shape[1])
     rotations = np.exp(-1j * np.angle(overlaps[rows, best]))
-    return both[rows, sides] * _FINE_TURNS[:, shifts].T * rotations[:, None]
+    return both[rows, sides] * turns[:, shifts].T * rotations[:, None]
 
 
 def drawn(terms: Floats, count: int = 128) -> Points:
     """The outline of terms alone, around the origin and with a size of about 1."""
-    points = np.exp(2j * np.pi * np.outer(np.arange(count) / count, FREQUENCIES)) @ terms
+    points = terms @ _turns(count)
     return np.stack([points.real, points.imag], axis=1)
+
+
+@lru_cache(maxsize=8)
+def _turns(count: int) -> Floats:
+    """Each frequency's wave at `count` places along an outline."""
+    return np.exp(2j * np.pi * np.outer(FREQUENCIES, np.arange(count)) / count)

@@ -14,6 +14,7 @@ _MAX_CLUSTERED = 500  # Pairwise alignment is quadratic. Further outlines join t
 _MAX_CLUSTERS = 10
 _DIMENSIONS = 12
 _RESTARTS = 2
+_PATIENCE = 3  # Values of k that are tried beyond the best so far.
 _TRUSTED, _DOUBTFUL = 0.5, 0.3  # Scores.
 _CLUSTER_COST, _COST_FOR_EACH_OUTLINE = 0.6, 0.02  # The closeness that a further cluster must add.
 _REACH = 1.5  # Of the largest spread, for a member that the ranking trusts.
@@ -88,8 +89,10 @@ def _best_prototypes(
     np.fill_diagonal(closeness, 0)
     cost = _CLUSTER_COST + _COST_FOR_EACH_OUTLINE * len(apart)
     most = max(1, min(_MAX_CLUSTERS, len(apart) // min_size))
-    best: tuple[float, list[int]] = -np.inf, []
+    best: tuple[float, list[int], int] = -np.inf, [], most
     for k in range(1, most + 1):
+        if k > max(best[2] + _PATIENCE, paper_k):
+            break
         for restart in range(_RESTARTS if k > 1 else 1):
             centres = kmeans(places, k, seed=seed * _RESTARTS + restart).centres
             labels = ((places[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
@@ -103,7 +106,7 @@ def _best_prototypes(
                     chosen.append(int(middle))
             if chosen:
                 gain = closeness[chosen].max(axis=0).sum() + (cost / 2) * (k == paper_k)
-                best = max(best, (gain - cost * len(chosen), chosen))
+                best = max(best, (gain - cost * len(chosen), chosen, k), key=lambda it: it[0])
     return best[1]
 
 

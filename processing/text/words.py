@@ -34,4 +34,4 @@ def stems(text: str) -> list[str]:
 
 @lru_cache(maxsize=200_000)
 def stem(word: str) -> str:
-    return str(snowballstemmer.stemmer("english").stemWord(word))
+    return word if word.isdigit() else str(snowballstemmer.stemmer("english").stemWord(word))
