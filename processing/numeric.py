@@ -11,3 +11,9 @@ def unit(vectors: Floats) -> Floats:
 
 def logistic(log_odds: Floats | float) -> Floats:
     return (1 + np.tanh(log_odds / 2)) / 2
+
+
+def logit(chances: Floats | float) -> Floats:
+    """The inverse of `logistic`, kept finite."""
+    chances = np.clip(chances, 1e-4, 1 - 1e-4)
+    return np.log(chances / (1 - chances))

@@ -164,7 +164,7 @@ NAME_STAGES = (
     NameStage("filter", 3, _filter, lambda it: (it.settings.filter, it.kind)),
     NameStage("rank", 3, _rank, lambda it: None),
     NameStage("learn", 1, _learn, lambda it: it.labels, follows="rank"),
-    NameStage("shapes", 2, _shapes, lambda it: (it.settings.shapes, it.settings.seed)),
+    NameStage("shapes", 3, _shapes, lambda it: (it.settings.shapes, it.settings.seed)),
     # Last, so that moving the cut recomputes nothing.
     NameStage("cut", 1, _cut, lambda it: it.settings.rank, follows="rank"),
 )

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from processing.arrays import Floats, Integers
-from processing.numeric import logistic, unit
+from processing.numeric import logistic, logit, unit
 from processing.ranking.scoring import Scores
 
 Ask = Callable[[Integers], Floats]  # SigLIP's log odds for the images at these rows.
@@ -24,8 +24,7 @@ _SURE = 2.5  # Standard deviations from the cut.
 def with_agreement(scores: Scores, features: Floats, candidates: Integers, ask: Ask) -> Scores:
     """Gives `scores` back if the model agrees with no image, as for a code or a foreign name."""
     looks = unit(features - features[candidates].mean(axis=0) / 2)
-    ranks = np.clip(scores.final, 1e-4, 1 - 1e-4)
-    ranks = np.log(ranks / (1 - ranks))
+    ranks = logit(scores.final)
     ranks = np.tanh((ranks - ranks[candidates].mean()) / (ranks[candidates].std() + 0.5))
 
     def kernel(rows: Integers) -> Floats:

@@ -7,7 +7,7 @@ the rest. So the name's own wrong images become its negatives.
 import numpy as np
 
 from processing.arrays import Floats, Integers
-from processing.numeric import logistic, unit
+from processing.numeric import logistic, logit, unit
 from processing.ranking.cut import calibrated
 from processing.ranking.svm import LeastSquaresSvm
 
@@ -25,8 +25,7 @@ def with_feedback(
     trust: float,
 ) -> Floats:
     """`labels` are 1, -1, or 0 for none. `trust` is the share that the earlier scores keep."""
-    scores = scores.clip(1e-4, 1 - 1e-4)
-    earlier = np.log(scores / (1 - scores))
+    earlier = logit(scores)
     labelled, unlabelled = np.flatnonzero(labels)[:_MAX_LABELLED], kept[labels[kept] == 0]
     if not len(unlabelled):
         return scores
@@ -52,5 +51,5 @@ def with_feedback(
         visual[own] = svm.left_out(targets)[: len(own)]
         blend = (1 - trust) * 3 * visual + trust * earlier
         scores = calibrated(blend, blend[unlabelled], wrong)
-        log_odds = 2 * np.arctanh((2 * scores - 1).clip(-0.9999, 0.9999))
+        log_odds = logit(scores)
     return scores
