@@ -137,17 +137,23 @@ def eth80(options):
     print(f"{is_right.mean():.2%} on all objects, {is_right[~is_seen].mean():.2%} on the unseen")
 
 
+def finder(kind, options):
+    if options.models == "classic":
+        return lambda rgb: find_shapes(rgb, kind.templates, 0.5)
+    from processing.neural.looks import MAX_EXAMPLES, likeness_maps, look_of
+
+    examples = list(zip(kind.pictures, kind.templates, strict=True))
+    looks = [look_of(examples[:: -(-len(examples) // MAX_EXAMPLES)])] * len(examples)
+    return lambda rgb: find_shapes(rgb, kind.templates, 0.5, likeness_maps(rgb, looks))
+
+
 def find(options):
     photos, random = pasting.backgrounds(options.data, seen=False), np.random.default_rng(0)
     found, alarms = {}, []
     for kind in pasting.kinds(options.data, seen=False):
         scenes = [pasting.pasted(it, photos, random) for it in kind.instances[:10]]
         empty = [photos[it] for it in random.integers(len(photos), size=10)]
-        seen = thread_map(
-            lambda it, kind=kind: find_shapes(it, kind.templates, 0.5),
-            [it for it, _ in scenes] + empty,
-            None,
-        )
+        seen = thread_map(finder(kind, options), [it for it, _ in scenes] + empty, None)
         hits = [
             any(pasting.box_overlap(it.points, mask) >= 0.5 for it in sightings)
             for sightings, (_, mask) in zip(seen, scenes, strict=False)

@@ -276,9 +276,9 @@ class Run:
         """Find the prototypes of `names`, or of all, in pictures, and draw them into `output`."""
         from imglean.shapes.finding import find_prototypes_in
 
-        read_settings(self._store)
+        is_neural = uses_neural(self._settings().models or "classic")
         return find_prototypes_in(
-            self._store, images, output, names, min_score, self._workers, self._progress
+            self._store, images, output, names, min_score, is_neural, self._workers, self._progress
         )
 
     def index(self, *, refit: bool = False) -> "IndexSummary":

@@ -18,7 +18,8 @@ from training import splits
 @dataclass
 class Kind:
     name: str
-    templates: list  # From one half of the instances.
+    templates: list  # From one half of the instances,
+    pictures: list  # and the picture of each.
     instances: list  # The other half: pixels (None for a silhouette) and a mask.
 
 
@@ -39,8 +40,8 @@ def kinds(data, *, seen):
         known = [smoothed(it.outlines[0].points) for it in tracings[::2]]
         terms, ones = np.array([describe(it).terms for it in known]), np.ones(len(known))
         limits = {"min_size": 4, "max_spread": 0.75, "seed": 0}
-        templates = [
-            known[cluster.members[at]]
+        chosen = [
+            cluster.members[at]
             for cluster in find_prototypes(terms, ones, [None] * len(known), ones > 0, **limits)
             for at in typical_members(terms[cluster.members])
         ]
@@ -48,8 +49,9 @@ def kinds(data, *, seen):
             (None if name.startswith("mpeg7") else it.picture.rgb, it.mask())
             for it in tracings[1::2]
         ]
-        if templates:
-            yield Kind(name, templates, instances)
+        if chosen:
+            pictures = [tracings[2 * it].picture.rgb for it in chosen]
+            yield Kind(name, [known[it] for it in chosen], pictures, instances)
 
 
 def backgrounds(data, *, seen):

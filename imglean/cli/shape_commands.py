@@ -88,6 +88,7 @@ def find(
     ] = None,
     name: Annotated[list[str] | None, Option(help="Only this name's. Repeatable.")] = None,
     min_score: Annotated[float, Option(min=0, max=1, help="Report nothing under this.")] = 0.5,
+    models: Models = None,
     workers: Workers = None,
     json: Json = False,
 ) -> None:
@@ -104,6 +105,8 @@ def find(
         return "; ".join(parts) or "nothing found"
 
     with TerminalProgress() as progress:
-        opened = Run(run, workers=workers, progress=progress)
+        opened = Run(
+            run, {"models": models} if models else None, workers=workers, progress=progress
+        )
         results = opened.find_shapes(images, output, names=name or (), min_score=min_score)
     print_for_images(results, json, summary)

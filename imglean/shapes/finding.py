@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 
@@ -11,15 +12,17 @@ import numpy as np
 
 from cluster.errors import ImgleanError, InputError
 from cluster.progress import Progress
+from cluster.run.rows import Row
+from cluster.run.shards import read_image
 from cluster.store import Store
 from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
 from imglean.stages.image_stages import outline_loops, terms_of
 from imglean.tables import clusters
-from processing.arrays import Points
+from processing.arrays import Floats, Points
 from processing.reasons import Refusal
 
 _MAX_TEMPLATES = 400
-_DRAWN_SIDE = 1200
+_DRAWN_SIDE, _EXAMPLE_SIDE = 1200, 480
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class _Template:
     name: str | None
     cluster: int
     points: Points  # A member of the cluster, laid on its prototype.
+    look: Floats | None = None  # Of the name's objects, by the neural models.
 
 
 def find_prototypes_in(
@@ -57,10 +61,11 @@ def find_prototypes_in(
     output: str | PathLike[str] | None,
     names: Collection[str],
     min_score: float,
+    is_neural: bool,
     workers: int | None,
     progress: Progress,
 ) -> list[Sightings]:
-    files, templates = picture_files(images), _templates(store, names)
+    files, templates = picture_files(images), _templates(store, names, is_neural)
     drawings = [None] * len(files) if output is None else output_paths(files, output, ".jpg")
     results = for_each(
         partial(_find, templates=templates, min_score=min_score),
@@ -79,23 +84,39 @@ def find_prototypes_in(
     ]
 
 
-def _templates(store: Store, names: Collection[str]) -> list[_Template]:
+def _templates(store: Store, names: Collection[str], is_neural: bool) -> list[_Template]:
     from processing.shapes.polygons import laid_on
     from processing.shapes.prototypes import typical_members
 
-    by_cluster = []
-    for members in clusters(store):
-        name, prototype = members[0]["name"], outline_loops(members[0])[0]
-        if not names or name in names:
-            typical = (outline_loops(members[it])[0] for it in typical_members(terms_of(members)))
-            by_cluster.append(
-                [_Template(name, members[0]["cluster"], laid_on(it, prototype)) for it in typical]
-            )
-    if missing := set(names) - {it[0].name for it in by_cluster}:
+    by_cluster = [
+        [members[it] for it in typical_members(terms_of(members))]
+        for members in clusters(store)
+        if not names or members[0]["name"] in names
+    ]
+    if missing := set(names) - {it[0]["name"] for it in by_cluster}:
         raise InputError(f"{store.location} has no prototype of {min(missing)!r}.")
     if not by_cluster:
         raise ImgleanError(f"{store.location} has no prototypes. `imglean process` finds them.")
-    return [it for found in by_cluster for it in found[: max(1, _MAX_TEMPLATES // len(by_cluster))]]
+    templates, most = [], max(1, _MAX_TEMPLATES // len(by_cluster))
+    for name, own in groupby(by_cluster, lambda it: it[0]["name"]):
+        pairs = [(row, outline_loops(rows[0])[0]) for rows in own for row in rows[:most]]
+        look = _look(store, [row for row, _ in pairs]) if is_neural else None
+        templates += [
+            _Template(name, row["cluster"], laid_on(outline_loops(row)[0], prototype), look)
+            for row, prototype in pairs
+        ]
+    return templates
+
+
+def _look(store: Store, rows: list[Row]) -> Floats | None:
+    from processing.images.decoding import decode
+    from processing.neural.looks import MAX_EXAMPLES, look_of
+
+    examples = []
+    for row in rows[:: -(-len(rows) // MAX_EXAMPLES)]:
+        rgb = decode(read_image(store, row), _EXAMPLE_SIDE).rgb
+        examples.append((rgb, outline_loops(row)[0] * len(rgb) / row["height"]))
+    return look_of(examples)
 
 
 def _find(
@@ -106,7 +127,12 @@ def _find(
 
     picture = decode(data, SIDE)
     zoom, shapes = max(picture.width, picture.height) / max(picture.rgb.shape[:2]), []
-    for it in find_shapes(picture.rgb, [it.points for it in templates], min_score):
+    likenesses = []
+    if any(it.look is not None for it in templates):
+        from processing.neural.looks import likeness_maps
+
+        likenesses = likeness_maps(picture.rgb, [it.look for it in templates])
+    for it in find_shapes(picture.rgb, [it.points for it in templates], min_score, likenesses):
         template, points = templates[it.template], (it.points + 0.5) * zoom
         x, y = points.mean(axis=0).round(1).tolist()
         box = np.r_[points.min(axis=0), np.ptp(points, axis=0)].round(1).tolist()

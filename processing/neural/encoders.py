@@ -13,6 +13,7 @@ from processing.arrays import Floats, Pixels
 from processing.neural.names import DINO, SIGLIP
 
 PATCH_GRID = 16
+_PATCH_SIDE = 14
 _DINO_SIDE, _SIGLIP_SIDE = 112, 224
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -30,10 +31,22 @@ def dino_features(inputs: Sequence[Pixels]) -> Floats:
     return torch.cat([parts[0], 0.5 * parts[1]], dim=1).cpu().numpy()
 
 
+def dino_grids(pictures: Sequence[Pixels], side: int) -> Floats:
+    """The last token of each patch, for pictures of one shape, with `side` as their longer side."""
+    size = np.array(pictures[0].shape[1::-1])
+    columns, rows = np.maximum(np.rint(size / size.max() * side / _PATCH_SIDE), 2).astype(int)
+    scaled = [
+        cv2.resize(it, (columns * _PATCH_SIDE, rows * _PATCH_SIDE), interpolation=cv2.INTER_AREA)
+        for it in pictures
+    ]
+    tokens = _network(DINO)(_tensor(scaled, _IMAGENET_MEAN, _IMAGENET_SPREAD)).last_hidden_state
+    return tokens[:, 1:].unflatten(1, (rows, columns)).cpu().numpy()
+
+
 def dino_patches(rgb: Pixels) -> tuple[Floats, Floats, Floats]:
     """For each patch of the picture, squeezed into a square, row by row: its last token, its tokens
     after seven and nine blocks, and the attention that each head pays it from the class token."""
-    side = PATCH_GRID * 14
+    side = PATCH_GRID * _PATCH_SIDE
     square = cv2.resize(rgb, (side, side), interpolation=cv2.INTER_AREA)
     network = _network(DINO)
     network.set_attn_implementation("eager")  # The fused kind gives no attention maps.

@@ -9,6 +9,7 @@ from imglean import ImgleanError, Run, outline
 from imglean.stages.models import has_neural_extra
 from processing.ranking.agreement import with_agreement
 from processing.ranking.scoring import Scores
+from processing.segmentation.masks import filled
 from tests.support.pictures import write_pools
 from training.graphics import graphic
 
@@ -90,3 +91,27 @@ def test_dinov2_outlines_a_cluttered_photo_and_is_a_voice_of_the_index(tmp_path)
     )
     [found] = run.identify(tmp_path / "small.jpg")
     assert (found.matches[0].name, found.matches[0].voice) == ("pagoda", "dinov2")
+
+
+@needs_extra
+def test_a_prototype_is_found_by_its_look_and_only_there(tmp_path):
+    (folder := tmp_path / "photos/flower").mkdir(parents=True)
+    pagoda, flower = map(Image.fromarray, load_sample_images().images)
+    is_petal = np.diff(np.array(flower, int)[..., 1::-1])[..., 0] > 25
+    flower.putalpha(Image.fromarray(filled(is_petal.view(np.uint8)) * 255))
+    flower = flower.crop((130, 50, 490, 410))
+    for angle in range(0, 50, 10):
+        flower.rotate(angle).save(folder / f"{angle}.png")
+    pagoda.save(tmp_path / "empty.jpg")
+    pasted = flower.rotate(140).resize((240, 200))
+    pagoda.paste(pasted, (100, 170), pasted)
+    pagoda.save(tmp_path / "scene.jpg")
+    run = Run(tmp_path / "run", workers=1)
+    run.add(tmp_path / "photos", curated=True)
+    run.process()
+    scene, empty = run.find_shapes([tmp_path / "scene.jpg", tmp_path / "empty.jpg"])
+    [found] = scene.shapes
+    assert found.name == "flower" and np.allclose([found.x, found.y], [220, 270], atol=25)
+    assert not empty.shapes
+    [by_shape] = Run(tmp_path / "run", {"models": "classic"}).find_shapes(scene.image, min_score=0)
+    assert by_shape.shapes[0].score < found.score

@@ -50,6 +50,17 @@ def test_a_margin_a_cut_off_object_and_a_blank_give_nothing_to_cluster():
         assert all(outline.flaw for outline in find_outlines(image))
 
 
+def test_of_two_like_shapes_the_one_with_the_look_is_found_first():
+    image = cv2.circle(ring(centre=(50, 80), ink=255), (50, 80), 35, (40,) * 3, -1)
+    image = cv2.circle(image, (150, 80), 35, (40,) * 3, -1)
+    circle = cv2.ellipse2Poly((0, 0), (50, 50), 0, 0, 355, 5).astype(float)
+    for column in (5, 15):
+        likeness = cv2.circle(np.zeros((16, 20), np.float32), (column, 8), 3, 0.3, -1)
+        best, *others = find_shapes(image, [circle], 0, [likeness])
+        assert np.allclose(best.points.mean(axis=0), [10 * column, 80], atol=4)
+        assert best.score > 0.9 and best.score > others[0].score
+
+
 def overlap(mask, truth):
     return (mask & truth).sum() / (mask | truth).sum()
 
