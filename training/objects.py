@@ -9,7 +9,7 @@ from torch.nn import functional
 from benchmarks.harness import arguments
 from processing.models import FOLDER
 from processing.segmentation.cues import SIDE, cues
-from processing.segmentation.network import WIDTHS
+from processing.segmentation.network import HINT_LEVEL, WIDTHS
 from training.scenes import Scenes
 
 SCENES, STEPS, BATCH = 14_000, 4000, 16
@@ -18,7 +18,7 @@ SCENES, STEPS, BATCH = 14_000, 4000, 16
 class Network(nn.ModuleDict):
     """What `object_log_odds` computes, before the batch norms are folded in."""
 
-    def __init__(self, cue_count):
+    def __init__(self, cue_count, hint_count):
         def layer(inputs, outputs):
             convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
             return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
@@ -30,11 +30,16 @@ class Network(nn.ModuleDict):
                 self[f"narrow{level}"] = nn.Conv2d(WIDTHS[level + 1], width, 1, bias=False)
                 self[f"up{level}"] = layer(width, width)
         self["out"] = nn.Conv2d(WIDTHS[0], 1, 1)
+        if hint_count:
+            self["hints"] = nn.Conv2d(hint_count, WIDTHS[HINT_LEVEL], 1)
 
-    def forward(self, values):
+    def forward(self, values, hints=None):
         skips = []
         for level in range(len(WIDTHS)):
             values = self[f"down{level}"](functional.max_pool2d(values, 2) if level else values)
+            if hints is not None and level == HINT_LEVEL:
+                hints = functional.dropout2d(hints, 0.35, self.training)
+                values = values + self["hints"](hints).relu()
             skips.append(values)
         values = self["middle"](values)
         for level in reversed(range(len(WIDTHS) - 1)):
@@ -44,27 +49,32 @@ class Network(nn.ModuleDict):
         return self["out"](values)[:, 0]
 
     def arrays(self):
-        arrays = {"out": self["out"].weight[0, :, 0, 0], "out_bias": self["out"].bias}
+        arrays = {}
         for name, module in self.eval().items():
-            if name.startswith("narrow"):
-                arrays[name] = module.weight[..., 0, 0].T
-            elif name != "out":
-                fused = nn.utils.fuse_conv_bn_eval(module[0], module[1])
-                arrays |= {name: fused.weight.permute(2, 3, 1, 0), f"{name}_bias": fused.bias}
+            if isinstance(module, nn.Sequential):
+                module = nn.utils.fuse_conv_bn_eval(module[0], module[1])
+            arrays[name] = module.weight.permute(2, 3, 1, 0).squeeze()
+            if module.bias is not None:
+                arrays[f"{name}_bias"] = module.bias
         return {name: it.detach().numpy().astype(np.float16) for name, it in arrays.items()}
 
 
-def trained(inputs, masks):
+def trained(scenes, steps, hints=None):
+    """`scenes` are pictures and masks, and `hints` has a grid of features for each."""
+    planes, masks = zip(*map(_on_grid, scenes), strict=True)
+    inputs = [torch.from_numpy(np.array(it)) for it in (planes, hints) if it is not None]
+    masks = torch.from_numpy(np.array(masks))
     torch.manual_seed(0)
-    network = Network(inputs.shape[-1]).to(memory_format=torch.channels_last)
+    network = Network(inputs[0].shape[-1], 0 if hints is None else hints.shape[-1])
+    network.to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, STEPS, pct_start=0.1)
-    for step in range(STEPS):
-        batch = torch.randint(len(inputs), (BATCH,))
-        values, truth = inputs[batch].float(), masks[batch] / 255
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, steps, pct_start=0.1)
+    for step in range(steps):
+        batch = torch.randint(len(masks), (BATCH,))
+        values, truth = [it[batch].float() for it in inputs], masks[batch] / 255
         if step % 2:
-            values, truth = values.flip(2), truth.flip(2)
-        log_odds = network(values.permute(0, 3, 1, 2))
+            values, truth = [it.flip(2) for it in values], truth.flip(2)
+        log_odds = network(*(it.permute(0, 3, 1, 2) for it in values))
         chances = log_odds.sigmoid()
         shared = (chances * truth).sum((1, 2))
         overlap = (shared / ((chances + truth).sum((1, 2)) - shared + 1)).mean()
@@ -78,11 +88,14 @@ def trained(inputs, masks):
     return network
 
 
+def _on_grid(scene):
+    rgb, mask = scene
+    return cues(rgb).astype(np.float16), cv2.resize(
+        mask, (SIDE, SIDE), interpolation=cv2.INTER_AREA
+    )
+
+
 if __name__ == "__main__":
-    scenes, inputs, masks = Scenes(arguments(__doc__).data), [], []
-    for _ in range(SCENES):
-        rgb, mask = scenes.scene()
-        inputs.append(cues(rgb).astype(np.float16))
-        masks.append(cv2.resize(mask, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
-    network = trained(torch.from_numpy(np.array(inputs)), torch.from_numpy(np.array(masks)))
+    scenes = Scenes(arguments(__doc__).data)
+    network = trained((scenes.scene() for _ in range(SCENES)), STEPS)
     np.savez_compressed(FOLDER / "objects.npz", **network.arrays())

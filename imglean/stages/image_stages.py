@@ -169,4 +169,6 @@ OUTLINE = ImageStage(
         "objects": pa.int32(),
     },
 )
-NEURAL_OUTLINE = replace(OUTLINE, name="neural-outline", measure=partial(_outline, is_neural=True))
+NEURAL_OUTLINE = replace(
+    OUTLINE, name="neural-outline", version=3, measure=partial(_outline, is_neural=True)
+)

@@ -1,25 +1,16 @@
-"""Find objects in clutter with a linear probe on DINOv2's patches and attention."""
+"""Find objects in clutter, with hints from DINOv2's patches and attention."""
 
-import cv2
 import numpy as np
 
 from processing.arrays import Floats, Pixels
-from processing.models import load_model
 from processing.neural.encoders import PATCH_GRID, dino_patches
 from processing.numeric import unit
-
-CELLS = 4  # On each side of a patch. A token knows roughly where in it an edge runs.
+from processing.segmentation.network import object_log_odds
 
 
 def improved_log_odds(rgb: Pixels, log_odds: Floats) -> Floats:
-    """`log_odds` are the classic network's, on a square grid."""
-    cells = (patch_features(rgb) @ load_model("patches")["weights"]).reshape(
-        PATCH_GRID, PATCH_GRID, CELLS, CELLS
-    )
-    grid = cells.transpose(0, 2, 1, 3).reshape(PATCH_GRID * CELLS, -1)
-    return (
-        6 * cv2.GaussianBlur(cv2.resize(grid, log_odds.shape), (0, 0), 1.3) + 0.22 * log_odds + 0.3
-    )
+    """`log_odds` are the classic network's."""
+    return 0.8 * object_log_odds(rgb, patch_features(rgb)) + 0.15 * log_odds + 0.5
 
 
 def patch_features(rgb: Pixels) -> Floats:
@@ -34,4 +25,4 @@ def patch_features(rgb: Pixels) -> Floats:
     shared = shared / shared.sum(axis=1, keepdims=True) @ attention
     features = np.c_[attention, shared, like_rim.mean(axis=1), like_rim[:, -5], middle]
     # Against the picture's own mean, they tell less of the class and more of figure and ground.
-    return np.c_[features - features.mean(axis=0), np.ones(len(last))].astype(np.float32)
+    return (features - features.mean(axis=0)).astype("f4").reshape(PATCH_GRID, PATCH_GRID, -1)
