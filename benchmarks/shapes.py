@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import arguments
+from benchmarks.superpixels import SuperpixelClassifier
 from imglean.stages.image_stages import traced
 from processing.finding.detection import find_shapes
 from processing.fragments.contexts import fragments_of
@@ -60,7 +61,11 @@ def outlines(options):
     cv2.setNumThreads(1)
     pairs = splits.outlines(options.data, seen=False)
     plain = np.array([is_plain(image) for image, _ in pairs])
-    for method in (ours, grab_cut) if options.models == "classic" else (ours,):
+    methods = {"imglean": ours}
+    if options.models == "classic":
+        superpixels = SuperpixelClassifier(splits.outlines(options.data, seen=True))
+        methods |= {"GrabCut": grab_cut, "superpixels": superpixels.mask}
+    for title, method in methods.items():
         method(pairs[0][0])
         started = time.perf_counter()
         with threadpool_limits(1):
@@ -71,7 +76,7 @@ def outlines(options):
             [(a & b).sum() / (a | b).sum() for a, b in zip(masks, truths, strict=True)]
         )
         print(
-            f"{method.__name__}: IoU {overlaps.mean():.3f} on {len(pairs)}, {overlaps[plain].mean():.3f} on {plain.sum()} plain; {each * 1000:.1f} ms each"
+            f"{title}: IoU {overlaps.mean():.3f} on {len(pairs)}, {overlaps[plain].mean():.3f} on {plain.sum()} plain; {each * 1000:.1f} ms each"
         )
 
 
