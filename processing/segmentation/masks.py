@@ -13,9 +13,10 @@ from processing.segmentation.network import object_log_odds
 
 WORKING_SIDE = 320
 
-# Improves the log odds of a cluttered picture, which are on a square grid.
+# Improves the log odds of a hard picture, which are on a square grid.
 Helper = Callable[[Pixels, Floats], Floats]
 
+_WORTH_HELP = 0.08  # The doubt from which a plain picture goes to the helper too.
 _SHARP_EDGE = 60  # A Sobel magnitude that the fringe of a shadow does not reach.
 
 
@@ -29,8 +30,10 @@ class Segmentation:
 def segment(rgb: Pixels, alpha: Pixels | None = None, helper: Helper | None = None) -> Segmentation:
     if exact := exact_mask(rgb, alpha):
         return exact
-    log_odds = object_log_odds(rgb)
-    if contrast := against_backdrop(rgb):
+    log_odds, contrast = object_log_odds(rgb), against_backdrop(rgb)
+    if helper and (not contrast or _doubt(log_odds) > _WORTH_HELP):
+        log_odds, helper = helper(rgb, log_odds), None
+    if contrast:
         chances = cv2.resize(_chances(log_odds), rgb.shape[1::-1])
         if (mask := _on_backdrop(rgb, contrast, chances)) is not None:
             return Segmentation(mask, 0)
@@ -110,13 +113,17 @@ def _is_picture_in_margin(mask: Pixels, is_object: Pixels) -> bool:
 def _in_clutter(rgb: Pixels, log_odds: Floats) -> Segmentation:
     """The colours of the sure parts settle the unsure ones, at the picture's own resolution."""
     log_odds = log_odds - min(0, float(np.percentile(log_odds, 99.5)) - 1)  # There is always one.
-    chances = _chances(log_odds)
-    doubt = float(np.minimum(chances, 1 - chances).sum() / chances.sum())
+    chances, doubt = _chances(log_odds), _doubt(log_odds)
     chances, log_odds = (cv2.resize(it, rgb.shape[1::-1]) for it in (chances, log_odds))
     bins = colour_bins(cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab))
     colours = colour_log_odds(bins, chances**2, (1 - chances) ** 2).clip(-3, 3)
     mask = cv2.GaussianBlur(log_odds + 0.6 * colours, (0, 0), 1.6) > 0
     return Segmentation(filled(mask.view(np.uint8)), doubt)
+
+
+def _doubt(log_odds: Floats) -> float:
+    chances = _chances(log_odds)
+    return float(np.minimum(chances, 1 - chances).sum() / chances.sum())
 
 
 def _chances(log_odds: Floats) -> Floats:
