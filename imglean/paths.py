@@ -1,8 +1,11 @@
-"""Safe file names for any text."""
+"""Where things are, and safe file names for any text."""
 
 import hashlib
 import re
 import unicodedata
+from os import PathLike
+
+Location = str | PathLike[str]
 
 _PLAIN = re.compile(r"[a-z0-9]+([ _-][a-z0-9]+)*")
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d")

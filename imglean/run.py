@@ -5,17 +5,17 @@ from contextlib import ExitStack, contextmanager
 from copy import copy
 from functools import partial
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from cluster.engine import Engine, open_engine
-from cluster.errors import InputError
+from cluster.errors import InputError, check_choice
 from cluster.progress import Progress
 from cluster.run.manifest import read_settings, writing
 from cluster.store import open_store
 from crawler.keywords.names import Kind, Name, Queries
 from imglean.kinds import record_kinds
+from imglean.paths import Location
 from imglean.settings import Settings, merged, resolve
 from imglean.stages.models import fetch_networks, has_neural_extra, uses_neural
 from processing.neural.names import DINO, NETWORKS
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
     from imglean.shapes.finding import Sightings
     from imglean.similarity import Similar
     from imglean.status import Status
-
-Location = str | PathLike[str]
 
 
 class Run:
@@ -172,7 +170,7 @@ class Run:
         from imglean.adding import add_files
         from imglean.inputs.folders import local_images
 
-        _check_choice("kind", kind, get_args(Kind))
+        check_choice("kind", kind, get_args(Kind))
         settings = self._settings(may_be_new=True)
         files = [
             (file, row | {"curated": curated or None}) for file, row in local_images(Path(path))
@@ -204,7 +202,7 @@ class Run:
         """The rows of `images`, `prototypes` or `pages`."""
         from imglean.tables import TABLES
 
-        _check_choice("table", table, TABLES)
+        check_choice("table", table, TABLES)
         read_settings(self._store)
         return TABLES[table](self._store)
 
@@ -212,7 +210,7 @@ class Run:
         """The same as one Arrow table."""
         from imglean.tables import TABLES, arrow_table
 
-        _check_choice("table", name, TABLES)
+        check_choice("table", name, TABLES)
         read_settings(self._store)
         return arrow_table(self._store, name)
 
@@ -222,13 +220,12 @@ class Run:
         Tables and exports follow at once. `process` ranks the other images by the labels.
         """
         from imglean.labels import append_labels
-        from imglean.results import name_tables
+        from imglean.results import unlabelled_tables
 
         read_settings(self._store)
         ids = [ids] if isinstance(ids, str) else list(ids)
-        known = {
-            it for table in name_tables(self._store, [], [name]) for it in table["id"].to_pylist()
-        }
+        tables = unlabelled_tables(self._store, [], [name])
+        known = {it for table in tables for it in table["id"].to_pylist()}
         if unknown := [it for it in ids if not it or it not in known]:
             raise InputError(f"The name {name!r} has no image with the id {unknown[0]!r}.")
         append_labels(self._store, [(name, it, accepted) for it in ids])
@@ -253,7 +250,7 @@ class Run:
         from imglean.exports.exporting import export
         from imglean.exports.selection import Selection
 
-        _check_choice("format", format, FORMATS)
+        check_choice("format", format, FORMATS)
         selection = Selection.checked(
             best=best,
             min_score=min_score,
@@ -372,9 +369,4 @@ class Run:
 
 
 def _check_stage(until: str) -> None:
-    _check_choice("stage", until, ("filter", "rank", "shapes"))
-
-
-def _check_choice(kind: str, value: str, choices: Iterable[str]) -> None:
-    if value not in choices:
-        raise InputError(f"Unknown {kind} {value!r}. Choose from {', '.join(choices)}.")
+    check_choice("stage", until, ("filter", "rank", "shapes"))

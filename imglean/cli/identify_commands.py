@@ -54,8 +54,7 @@ def identify(
     from imglean.identification.answers import Identification
 
     def summary(it: Identification) -> str:
-        parts = dict.fromkeys(filter(None, (it.title, it.creator, it.name)))
-        verdict = f"{', '.join(parts)} (confidence {it.confidence:.2f})" if it.name else "no match"
+        verdict = f"{it.caption()} (confidence {it.confidence:.2f})" if it.name else "no match"
         return verdict + (f"; see {it.drawing}" if it.drawing else "")
 
     with TerminalProgress() as progress:

@@ -29,3 +29,7 @@ class Identification:
     matches: list[Match] = field(default_factory=list)  # Best first.
     drawing: str | None = None
     error: str | None = None
+
+    def caption(self) -> str:
+        """The title, creator and name, each once."""
+        return ", ".join(dict.fromkeys(filter(None, (self.title, self.creator, self.name))))

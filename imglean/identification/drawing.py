@@ -22,8 +22,7 @@ def drawn(index: Index, data: bytes, found: Identification) -> bytes:
     size = 2 * _SIDE + 3 * _GAP, _CAPTION + _GAP + row_height * max(len(matches), 1)
     sheet = Image.new("RGB", size, "white")
     pen, font, query = ImageDraw.Draw(sheet), ImageFont.load_default(17), _fitted(data)
-    parts = dict.fromkeys(filter(None, (found.title, found.creator, found.name)))
-    heading = f"{', '.join(parts) or 'No match'} (confidence {found.confidence:.2f})"
+    heading = f"{found.caption() or 'No match'} (confidence {found.confidence:.2f})"
     pen.text((_GAP, _GAP), heading, "black", ImageFont.load_default(21))
     sheet.paste(query[0], (_GAP, 2 * _CAPTION + _GAP))
     for number, match in enumerate(matches):

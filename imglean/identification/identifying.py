@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 from functools import lru_cache, partial
-from os import PathLike
 from pathlib import Path
 
 from cluster.errors import InputError
@@ -14,6 +13,7 @@ from imglean.identification.drawing import drawn
 from imglean.identification.naming import Expand, answer
 from imglean.identification.searching import Index, Position
 from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
+from imglean.paths import Location
 from imglean.settings import IdentifySettings
 from imglean.stages.models import uses_neural
 from processing.images.headers import read_header
@@ -23,7 +23,7 @@ from processing.reasons import Refusal
 def identify_files(
     store: Store,
     images: Paths,
-    output: str | PathLike[str] | None,
+    output: Location | None,
     near: Position | None,
     expand: Expand | None,
     settings: IdentifySettings,

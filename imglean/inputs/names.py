@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from cluster.errors import InputError
+from cluster.errors import InputError, check_choice
 from crawler.keywords.names import Kind, Name
 from imglean.inputs.catalogues import position_in
 from imglean.inputs.tables import column_key, read_records
@@ -42,8 +42,7 @@ def read_names(path: Path) -> Iterator[Name]:
 
 def checked_names(names: Iterable[str | Name], kind: Kind = "object") -> list[Name]:
     """Each name once, in order. Those of no other kind are of `kind`."""
-    if kind not in get_args(Kind):
-        raise InputError(f"Unknown kind {kind!r}. Choose from {', '.join(get_args(Kind))}.")
+    check_choice("kind", kind, get_args(Kind))
     unique: dict[str, Name] = {}
     for given in [names] if isinstance(names, str) else names:
         name = Name(given.strip()) if isinstance(given, str) else given

@@ -10,10 +10,11 @@ from cluster.engine import open_engine
 from cluster.errors import InputError
 from cluster.progress import Progress
 from imglean.inputs.folders import as_text, files_under, read_file
+from imglean.paths import Location
 from processing.reasons import Refusal
 
 T = TypeVar("T")
-Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+Paths = Location | Iterable[Location]
 
 _WORKER_SECONDS = 1.5  # What it takes to start one.
 
@@ -44,9 +45,7 @@ def picture_files(paths: Paths) -> list[PictureFile]:
     return files
 
 
-def output_paths(
-    files: Sequence[PictureFile], folder: str | PathLike[str], suffix: str
-) -> list[Path]:
+def output_paths(files: Sequence[PictureFile], folder: Location, suffix: str) -> list[Path]:
     """Refuses outputs that would replace an input, or one another."""
     outputs = [Path(folder) / f"{it.stem}{suffix}" for it in files]
     inputs = {str(it.path.resolve()).casefold() for it in files}

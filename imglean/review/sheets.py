@@ -25,16 +25,7 @@ _SHOWN = [
     *("creator", "author", "licence", "licence_url", "width", "height", "status", "reason"),
     *("detail", "score", "text_score", "visual_score", "drawing", "cluster", "outline_flaw"),
 ]
-_COLUMNS = [
-    *_SHOWN,
-    "has_outline",
-    "outline",
-    "cluster_place",
-    "curated",
-    "shard",
-    "offset",
-    "length",
-]
+_COLUMNS = [*_SHOWN, "outline", "cluster_place", "curated", "shard", "offset", "length"]
 _ORDERED_BY = ["row", "id", "status", "reason", "score", "drawing", "cluster", "cluster_place"]
 _CACHED_SHARDS = 32
 _LARGE_SIDE = 900

@@ -4,7 +4,6 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from os import PathLike
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +15,7 @@ from cluster.store import open_store
 from cluster.store.arrays import write_arrays
 from imglean.inputs.folders import as_text
 from imglean.inputs.pictures import Paths, PictureFile, for_each, picture_files
+from imglean.paths import Location
 from imglean.stages.image_stages import traced
 from imglean.stages.models import uses_neural
 from processing.arrays import Points
@@ -25,8 +25,6 @@ from processing.shapes.polygons import smoothed
 
 FORMAT_VERSION = 1
 _MARK = "imglean_shape_model"
-
-Location = str | PathLike[str]
 
 
 @dataclass(frozen=True)

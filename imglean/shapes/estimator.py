@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from cluster.errors import InputError
 from imglean.inputs.folders import read_file
-from imglean.shapes.classifying import Location, load_model, main_outline, save_model
+from imglean.paths import Location
+from imglean.shapes.classifying import load_model, main_outline, save_model
 from processing.arrays import Floats, Points
 from processing.fragments.model import RIDGE, WORDS, Embedding, ShapeModel
 from processing.images.decoding import Picture, encode_png

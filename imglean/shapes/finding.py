@@ -5,7 +5,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from cluster.run.rows import Row
 from cluster.run.shards import read_image
 from cluster.store import Store
 from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
+from imglean.paths import Location
 from imglean.stages.image_stages import outline_loops, terms_of
 from imglean.tables import clusters
 from processing.arrays import Floats, Points
@@ -58,7 +58,7 @@ class _Template:
 def find_prototypes_in(
     store: Store,
     images: Paths,
-    output: str | PathLike[str] | None,
+    output: Location | None,
     names: Collection[str],
     min_score: float,
     is_neural: bool,

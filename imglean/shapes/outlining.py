@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import Literal
 
 from cluster.progress import Progress
 from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
+from imglean.paths import Location
 from imglean.stages.image_stages import traced
 from imglean.stages.models import uses_neural
 from processing.reasons import Refusal
@@ -32,7 +32,7 @@ class Outlined:
 
 def outline(
     images: Paths,
-    output: str | PathLike[str] | None = None,
+    output: Location | None = None,
     *,
     all_objects: bool = False,
     models: Literal["classic", "neural"] | None = None,

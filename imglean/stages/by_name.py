@@ -67,18 +67,14 @@ def _process_name(
     summary = NameSummary(name, labels=digest(context.labels))
     rows: list[Row] | None = None
     for stage in NAME_STAGES:
-        needed = stage.follows or stage.name
-        if stage.follows and needed not in summary.parts:
+        if not stage.applies(context) or (stage.follows and stage.follows not in summary.parts):
             continue
-        if stage.name == "learn" and not context.labels:
-            continue
-        if needed not in task.inputs and stage.name != "cut":
+        if (stage.follows or stage.name) not in task.inputs and not stage.reads_rows_only:
             # `--until` stopped short. Later results stand for as long as their input does.
-            is_same = (
-                summary.parts.items() <= earlier.parts.items()
-                and _before(earlier, stage.name) <= summary.parts.keys()
-            )
-            if is_same and earlier.parts.get(stage.name) in task.existing:
+            if (
+                _has_same_input(stage.name, summary, earlier)
+                and earlier.parts[stage.name] in task.existing
+            ):
                 key = summary.parts[stage.name] = earlier.parts[stage.name]
             continue
         inputs = key, stage.version, stage.choices(context), task.inputs.get(stage.name)
@@ -107,5 +103,7 @@ def _process_name(
     return summary
 
 
-def _before(summary: NameSummary, stage: str) -> set[str]:
-    return set(takewhile(lambda it: it != stage, summary.parts))
+def _has_same_input(stage: str, summary: NameSummary, earlier: NameSummary) -> bool:
+    """Whether the earlier result of `stage` came after just the parts that `summary` has."""
+    before = takewhile(lambda part: part[0] != stage, earlier.parts.items())
+    return stage in earlier.parts and dict(before) == summary.parts

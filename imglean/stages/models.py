@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from importlib.util import find_spec
 
-from cluster.errors import ImgleanError, InputError
+from cluster.errors import ImgleanError, check_choice
 from processing.neural.names import DINO, NETWORKS
 
 
@@ -13,8 +13,8 @@ def has_neural_extra() -> bool:
 
 def uses_neural(models: str | None) -> bool:
     """For work that needs DINOv2 alone, which is fetched if so."""
-    if models not in (None, "classic", "neural"):
-        raise InputError(f"Unknown models {models!r}. Choose from classic, neural.")
+    if models is not None:
+        check_choice("models", models, ("classic", "neural"))
     if is_neural := models == "neural" or (models is None and has_neural_extra()):
         fetch_networks([DINO])
     return is_neural

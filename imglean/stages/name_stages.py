@@ -38,6 +38,8 @@ class NameStage:
     apply: Callable[[list[Row], Context], None]
     choices: Callable[[Context], object]  # What it reads of the settings, kind and labels.
     follows: str | None = None  # The stage of `--until` that it belongs to, if not its own.
+    applies: Callable[[Context], bool] = lambda context: True
+    reads_rows_only: bool = False  # So it can run on earlier results, whatever `--until` says.
 
 
 def _filter(rows: list[Row], context: Context) -> None:
@@ -163,8 +165,10 @@ def _is_faulty(row: Row, view: Mapping[str, Row]) -> bool:
 NAME_STAGES = (
     NameStage("filter", 3, _filter, lambda it: (it.settings.filter, it.kind)),
     NameStage("rank", 3, _rank, lambda it: None),
-    NameStage("learn", 1, _learn, lambda it: it.labels, follows="rank"),
+    NameStage(
+        "learn", 1, _learn, lambda it: it.labels, follows="rank", applies=lambda it: bool(it.labels)
+    ),
     NameStage("shapes", 3, _shapes, lambda it: (it.settings.shapes, it.settings.seed)),
     # Last, so that moving the cut recomputes nothing.
-    NameStage("cut", 1, _cut, lambda it: it.settings.rank, follows="rank"),
+    NameStage("cut", 1, _cut, lambda it: it.settings.rank, follows="rank", reads_rows_only=True),
 )
