@@ -18,6 +18,7 @@ from processing.shapes.fourier import describe
 from processing.shapes.polygons import resample, smoothed
 from processing.threads import thread_map
 from training import pasting, splits
+from training.general_shapes import fit_terms
 
 
 def seconds_each(function, items):
@@ -142,6 +143,21 @@ def eth80(options):
     print(f"{is_right.mean():.2%} on all objects, {is_right[~is_seen].mean():.2%} on the unseen")
 
 
+def mixed(options):
+    """Names of unrelated things, all trusted, which should get no prototype."""
+    wrong = [file for file, _, is_right in splits.pools(options.data, seen=False) if not is_right]
+    silhouettes, random = splits.mpeg7(options.data, seen=False), np.random.default_rng(0)
+    terms = fit_terms(wrong)
+    names = {
+        "wrong images of pools": [random.permutation(terms)[:it] for it in (10, 20, 40, 80) * 10],
+        "one silhouette of each class": [fit_terms(silhouettes[it::20]) for it in range(20)],
+    }
+    for title, found in names.items():
+        print(
+            f"{title}: {sum(bool(pasting.clusters_of(it)) for it in found)} of {len(found)} get a prototype"
+        )
+
+
 def finder(kind, options):
     if options.models == "classic":
         return lambda rgb: find_shapes(rgb, kind.templates, 0.5)
@@ -193,7 +209,7 @@ def speed(options):
 
 
 if __name__ == "__main__":
-    parts = {it.__name__: it for it in (outlines, mpeg7, bulls_eye, eth80, find, speed)}
+    parts = {it.__name__: it for it in (outlines, mpeg7, bulls_eye, eth80, mixed, find, speed)}
     options = arguments(
         __doc__, list(parts), models={"default": "classic"}, splits={"type": int, "default": 10}
     )

@@ -1,6 +1,5 @@
 """Real objects pasted into real photos, with a quarter of each hidden."""
 
-import csv
 from dataclasses import dataclass
 
 import cv2
@@ -23,14 +22,18 @@ class Kind:
     instances: list  # The other half: pixels (None for a silhouette) and a mask.
 
 
+def clusters_of(terms):
+    """With every outline trusted, and the default limits."""
+    ones, limits = np.ones(len(terms)), {"min_size": 4, "max_spread": 0.75, "seed": 0}
+    return find_prototypes(terms, ones, [None] * len(terms), ones > 0, **limits)
+
+
 def kinds(data, *, seen):
     """The right images of `pools`, and every third class of MPEG-7."""
-    with (data / "pools/truth.csv").open() as table:
-        rows = [row for row in csv.DictReader(table) if row["in_class"] == "1"]
     files = {}
-    for row in rows:
-        if (row["name"] in splits.POOLS) == seen:
-            files.setdefault(row["name"], []).append(data / "pools/images" / row["path"])
+    for file, name, is_right in splits.pools(data, seen=seen):
+        if is_right:
+            files.setdefault(name, []).append(file)
     silhouettes = splits.mpeg7(data, seen=seen)
     for start in range(0, len(silhouettes), 60):
         files[f"mpeg7 {silhouettes[start].parent.name}"] = silhouettes[start : start + 20]
@@ -38,11 +41,10 @@ def kinds(data, *, seen):
         tracings = [trace(file.read_bytes()) for file in found]
         tracings = [it for it in tracings if it.outlines and not it.outlines[0].flaw]
         known = [smoothed(it.outlines[0].points) for it in tracings[::2]]
-        terms, ones = np.array([describe(it).terms for it in known]), np.ones(len(known))
-        limits = {"min_size": 4, "max_spread": 0.75, "seed": 0}
+        terms = np.array([describe(it).terms for it in known])
         chosen = [
             cluster.members[at]
-            for cluster in find_prototypes(terms, ones, [None] * len(known), ones > 0, **limits)
+            for cluster in clusters_of(terms)
             for at in typical_members(terms[cluster.members])
         ]
         instances = [

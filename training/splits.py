@@ -1,8 +1,20 @@
 """Which classes of each evaluation set may be trained or tuned on. The rest are only reported."""
 
+import csv
+
 POOLS = ("chair", "cup", "elephant", "laptop", "revolver")
 PRODUCTS = ("backpack", "keyboard", "mug")
 STYLES = ("dog", "elephant")
+
+
+def pools(data, *, seen):
+    """Each file, its name, and whether it shows that."""
+    with (data / "pools/truth.csv").open() as table:
+        return [
+            (data / "pools/images" / row["path"], row["name"], row["in_class"] == "1")
+            for row in csv.DictReader(table)
+            if (row["name"] in POOLS) == seen
+        ]
 
 
 def products(data, *, seen):

@@ -168,7 +168,7 @@ NAME_STAGES = (
     NameStage(
         "learn", 1, _learn, lambda it: it.labels, follows="rank", applies=lambda it: bool(it.labels)
     ),
-    NameStage("shapes", 3, _shapes, lambda it: (it.settings.shapes, it.settings.seed)),
+    NameStage("shapes", 4, _shapes, lambda it: (it.settings.shapes, it.settings.seed)),
     # Last, so that moving the cut recomputes nothing.
     NameStage("cut", 1, _cut, lambda it: it.settings.rank, follows="rank", reads_rows_only=True),
 )

@@ -11,7 +11,6 @@ from processing.shapes.prototypes import find_prototypes
 
 # Dropped for these reasons, an image still has the right shape, but it cannot be a prototype.
 _MAY_JOIN = (Reason.DRAWING,)
-_WITHOUT_A_LOOK = 0.7  # Of the largest spread, where nothing but shape holds a name together.
 
 
 def cluster_rows(rows: list[Row], labels: NameLabels, settings: Settings) -> None:
@@ -26,17 +25,15 @@ def cluster_rows(rows: list[Row], labels: NameLabels, settings: Settings) -> Non
         row for row in rows if row["has_outline"] and (is_kept(row) or row["reason"] in _MAY_JOIN)
     ]
     shaped.sort(key=lambda row: -score(row))
-    trusted = [row for row in shaped if score(row) >= 0.5]
-    if not trusted:
+    if not shaped:
         return
-    looks = [1 if row["curated"] or score(row) == 1 else row["visual_score"] for row in trusted]
     clusters = find_prototypes(
         terms_of(shaped),
         np.array([score(row) for row in shaped]),
         [row["query"] for row in shaped],
         np.array([is_kept(row) for row in shaped]),
         min_size=settings.shapes.min_cluster_size,
-        max_spread=settings.shapes.max_spread * (1 if np.median(looks) > -0.1 else _WITHOUT_A_LOOK),
+        max_spread=settings.shapes.max_spread,
         seed=settings.seed,
     )
     for number, cluster in enumerate(clusters):

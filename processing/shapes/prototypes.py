@@ -8,6 +8,7 @@ import numpy as np
 
 from processing.arrays import Flags, Floats, Integers
 from processing.clustering.kmeans import kmeans
+from processing.shapes.chance import beats_chance, general_terms
 from processing.shapes.fourier import distances
 
 _MAX_CLUSTERED = 500  # Pairwise alignment is quadratic. Further outlines join the nearest cluster.
@@ -50,6 +51,11 @@ def find_prototypes(
     apart = gaps(terms[sample], terms[sample])
     prototypes = sample[_best_prototypes(apart, paper_k, min_size, max_spread, seed)]
     to_prototypes = gaps(terms[prototypes], terms)
+    if not len(prototypes) or not beats_chance(
+        to_prototypes[:, np.setdiff1d(sample, prototypes)].min(axis=0),
+        gaps(terms[prototypes], general_terms()).min(axis=0),
+    ):
+        return []
     to_prototypes[np.arange(len(prototypes)), prototypes] = -1
 
     def is_sound(near: Integers) -> bool:

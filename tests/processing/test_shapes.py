@@ -11,6 +11,7 @@ from processing.images.decoding import decode
 from processing.matching.extraction import features_of
 from processing.matching.features import Features
 from processing.matching.voices import by_boundaries, by_words
+from processing.shapes.chance import general_terms
 from processing.shapes.fourier import describe
 from processing.shapes.outlines import find_outlines
 from processing.shapes.prototypes import find_prototypes
@@ -142,6 +143,14 @@ def test_a_doubtful_image_joins_by_its_shape_and_a_wrong_one_does_not():
 
 def test_a_shape_that_wrong_images_have_as_often_is_no_prototype():
     assert prototypes(terms_of(["rock"] * 20), [1] * 6 + [0] * 14) == []
+
+
+def test_outlines_of_all_sorts_give_no_prototype_but_round_things_do():
+    random = np.random.default_rng(0)
+    for count in (30, 60, 200):
+        assert prototypes(random.permutation(general_terms())[:count], [1] * count) == []
+    balls = [cv2.ellipse2Poly((0, 0), (90, 90 + it), 0, 0, 355, 5) for it in range(5)]
+    assert len(prototypes(np.array([describe(it).terms for it in balls]), [1] * 5)) == 1
 
 
 def test_few_or_unlike_outlines_give_no_prototype():

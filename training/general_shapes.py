@@ -1,0 +1,23 @@
+"""Outline things of all sorts, and write processing/models/general_shapes.npz."""
+
+import numpy as np
+
+from benchmarks.harness import arguments
+from imglean.stages.image_stages import OUTLINE, terms_of
+from processing.models import FOLDER
+from training import splits
+
+
+def fit_terms(files):
+    """Of the outlines that are fit to cluster."""
+    rows = (OUTLINE.measure(it.read_bytes()) for it in files)
+    return terms_of(row for row in rows if not row["outline_flaw"])
+
+
+if __name__ == "__main__":
+    data = arguments(__doc__).data
+    photos, masks = zip(*splits.outlines(data, seen=True), strict=True)
+    files = [*photos, *masks[::2], *splits.mpeg7(data, seen=True)[::7]]
+    files += [file for file, _, is_right in splits.pools(data, seen=True) if not is_right]
+    terms = fit_terms(files).view(np.float32)
+    np.savez_compressed(FOLDER / "general_shapes.npz", terms=terms.astype(np.float16))
