@@ -26,6 +26,10 @@ def add_files(
     This runs in the driver: the files are on its machine, and copying them is bound by the disk.
     """
     log = row_log(store)
+    committed = {
+        it for table in log.tables(["shard"]) for it in table["shard"].unique().to_pylist()
+    }
+    store.delete(store.list(FILE_SHARDS).keys() - committed)  # Written just before a kill.
     earlier = _earlier_rows(log)
     most = min(max(len(files) // _SHARDS, _SHARD_FILES[0]), _SHARD_FILES[1])
     shard, rows = Shard(FILE_SHARDS), []

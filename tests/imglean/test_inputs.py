@@ -10,12 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from imglean import InputError, Name
+from cluster.run.rows import Log
+from imglean import InputError, Name, Run
 from imglean.inputs.catalogues import read_url_list
 from imglean.inputs.folders import local_images
 from imglean.inputs.names import checked_names, read_names
 from imglean.paths import safe_key
 from imglean.settings import Settings, read_assignments, resolve, setting_keys
+from tests.support.pictures import write_pools
+from tests.support.runs import contents
 
 URL = "https://a.test/w_1,h_2/a.jpg"
 
@@ -176,3 +179,20 @@ def test_a_wrong_setting_is_named(assignment, message):
 def test_the_manual_lists_every_setting():
     manual = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     assert set(re.findall(r"^\| `([a-z_.]+)`", manual, re.MULTILINE)) == set(setting_keys(Settings))
+
+
+def test_an_add_that_was_cut_short_stores_each_image_once(tmp_path, monkeypatch):
+    run, photos = Run(tmp_path / "run"), write_pools(tmp_path / "photos", ["cup"], 25, 0)
+    append = Log.append
+
+    def first_only(log, rows):
+        if log.keys:
+            raise KeyboardInterrupt
+        append(log, rows)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Log, "append", first_only)
+        run.add(photos)
+    run.add(photos)
+    rows, ids = contents(tmp_path / "run")
+    assert len(ids) == 25 and sorted(row["id"] for row in rows) == ids
