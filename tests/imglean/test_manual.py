@@ -20,7 +20,10 @@ from tests.support.pictures import encoded, write_pools
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
-RUN_IN_TURN = ["first-harvest", "exports", "shapes", "identification", "python"]
+TUTORIALS = [
+    ROOT / f"docs/{it}.md"
+    for it in ("first-harvest", "exports", "shapes", "identification", "python")
+]
 
 
 def examples(page):
@@ -48,7 +51,9 @@ def test_every_command_parses_and_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
 
 
-def test_the_tutorials_run(tmp_path, site):
+@pytest.mark.parametrize("pages", [[ROOT / "README.md"], TUTORIALS], ids=["README", "tutorials"])
+def test_the_examples_run_in_turn(tmp_path, site, pages):
+    (tmp_path / "classes.txt").write_text("chair\nhammer\n")
     write_pools(tmp_path / "photos", ["cup"], 3, 0)
     silhouettes.write_specimens(tmp_path / "specimens", 2, 6)
     pictures = {
@@ -71,10 +76,11 @@ def test_the_tutorials_run(tmp_path, site):
     ) as web:
         web.settings["crawl"]["providers"]["wikipedia"]["url"] = site.url
         (tmp_path / "web.yaml").write_text(json.dumps(web.settings))
-        for example in (it for page in RUN_IN_TURN for it in examples(ROOT / f"docs/{page}.md")):
+        for example in (it for page in pages for it in examples(page)):
             if isinstance(example, str):
                 subprocess.run([sys.executable, "-c", example], cwd=tmp_path, check=True)
             elif example[0] != "serve":  # It never ends, and has tests of its own.
                 pointed = ["--config", "web.yaml"] * (example[0] == "harvest")
                 said[" ".join(example[:2])] = imglean(*example, *pointed, cwd=tmp_path).stdout
-    assert "Rain, Workshop" in said["identify museum"] and "chair (" in said["shapes find"]
+    assert "Rain, Workshop" in said["identify museum"]
+    assert pages != TUTORIALS or "chair (" in said["shapes find"]
