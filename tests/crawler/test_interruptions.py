@@ -7,10 +7,13 @@ import resource
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import psutil
 import pytest
 
+from cluster.run.rows import row_log
+from cluster.store import open_store
 from imglean import Run
 from tests.support.commands import imglean, start, wait_until
 from tests.support.pictures import jpeg
@@ -74,8 +77,11 @@ def workers_of(process):
 @pytest.mark.parametrize("blow", ["interrupt", "kill driver", "kill worker", "kill all"])
 def test_a_crawl_survives(crawl, tmp_path, blow):
     arguments, hosts = crawl
+    for host in hosts:
+        host.hold_after(50)
     process = start(*arguments, tmp_path / "run", start_new_session=True)
-    wait_until(lambda: sum(len(host.asked()) for host in hosts) > 70)
+    log = partial(row_log, open_store(tmp_path / "run"))
+    wait_until(lambda: sum(map(len, log().tables(["id"]))) > 55)
     workers = workers_of(process)
     if blow == "interrupt":
         os.killpg(process.pid, signal.SIGINT)
@@ -85,6 +91,10 @@ def test_a_crawl_survives(crawl, tmp_path, blow):
         "kill all": [process, *workers],
     }.get(blow, ()):
         victim.kill()
+    if blow != "kill worker":
+        process.wait(60)
+    for host in hosts:
+        host.release()
     errors = process.communicate(timeout=60)[1]
     assert process.returncode == {"interrupt": 130, "kill worker": 0}.get(blow, -9), errors
     assert not psutil.wait_procs(workers, 10)[1] or all(
@@ -100,7 +110,7 @@ def test_a_crawl_survives(crawl, tmp_path, blow):
     imglean(*arguments, tmp_path / "calm")
     rows, ids = contents(tmp_path / "calm")
     assert len(ids) == 120 and contents(tmp_path / "run") == (rows, ids)
-    assert requests - len(rows) < 60  # Most of the 70 before the blow were not repeated.
+    assert requests - len(rows) < 60  # What was committed before the blow was not repeated.
 
 
 INTERRUPTED_FETCH = """
@@ -124,7 +134,7 @@ Run(sys.argv[2], {"crawl": {"allow_network": "127.0.0.0/8"}}, workers=1).fetch(s
 
 @pytest.mark.parametrize("step", ["shard_opened", "add_row"])
 def test_an_interrupt_amid_bookkeeping_loses_no_download(site, tmp_path, step):
-    site.image_delay = 0.05
+    site.hold_after(50)
     (urls := tmp_path / "urls.txt").write_text("\n".join(site.images(200)))
     script = [sys.executable, "-c", INTERRUPTED_FETCH, urls, tmp_path / "run", step]
     assert "KeyboardInterrupt" in subprocess.run(script, capture_output=True, text=True).stderr

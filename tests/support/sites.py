@@ -1,6 +1,7 @@
 """Loopback servers that misbehave on request, and remember what they were asked."""
 
 import json
+import math
 import sys
 import threading
 import time
@@ -55,6 +56,7 @@ class Site(ThreadingHTTPServer):
         self.routes, self.seen = {}, []
         self.image_delay = self.connections = self.most_connections = 0
         self.lock = threading.Lock()
+        self._most_images, self._released = math.inf, threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def server_bind(self):
@@ -71,8 +73,17 @@ class Site(ThreadingHTTPServer):
     def asked(self, suffix=".jpg"):
         return [seen for seen in self.seen if seen.path.endswith(suffix)]
 
+    def hold_after(self, images):
+        """Later requests wait for `release`, so that a crawl cannot end before a test strikes."""
+        self._most_images = images
+
+    def release(self):
+        self._released.set()
+
     def answer(self, seen):
         self.seen.append(seen)
+        if self._most_images < math.inf and len(self.asked()) > self._most_images:
+            self._released.wait(60)
         found = self.routes.get(seen.path)
         found = found(seen) if callable(found) else found
         if found is None and seen.path.endswith(".jpg"):
