@@ -9,7 +9,7 @@ from processing.neural.objects import patch_features
 from training.objects import trained
 from training.scenes import Scenes
 
-SCENES, STEPS = 2000, 1500
+SCENES, STEPS = 4000, 3000
 
 if __name__ == "__main__":
     fetch_networks()
