@@ -1,6 +1,5 @@
 """Ranking and prototypes on `pools`, from the pictures alone. truth.csv is read only to score."""
 
-import csv
 import time
 from collections import Counter
 from pathlib import Path
@@ -21,9 +20,8 @@ def scored_rows(data, folder, settings=None):
     run.process(until="rank")
     print(f"filtered and ranked in {time.perf_counter() - started:.1f} s")
     run.process()
-    with (data / "pools/truth.csv").open() as file:
-        truth = {row["path"]: row["in_class"] == "1" for row in csv.DictReader(file)}
-    return [row | {"right": truth["/".join(Path(row["source"]).parts[-2:])]} for row in run.rows()]
+    is_right = splits.truth(data)
+    return [row | {"right": is_right(row)} for row in run.rows()]
 
 
 def report(title, rows):

@@ -1,9 +1,7 @@
 """What 20 labels gain on `pools`, and how the review page copes with 100,000 rows."""
 
-import csv
 import hashlib
 import time
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -20,11 +18,7 @@ from training import splits
 
 def labels(options, folder):
     """The 20 images nearest the cut are labelled from truth.csv, as the page would show them."""
-    with (options.data / "pools/truth.csv").open() as file:
-        truth = {row["path"]: row["in_class"] == "1" for row in csv.DictReader(file)}
-
-    def is_right(row):
-        return truth["/".join(Path(row["source"]).parts[-2:])]
+    is_right = splits.truth(options.data)
 
     def error(rows, names):
         pools = ([row for row in rows if row["name"] == name] for name in names)

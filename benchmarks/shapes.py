@@ -159,6 +159,8 @@ def mixed(options):
 
 
 def finder(kind, options):
+    if not kind.templates:  # It has no prototype, so all its instances are missed.
+        return lambda rgb: []
     if options.models == "classic":
         return lambda rgb: find_shapes(rgb, kind.templates, 0.5)
     from processing.neural.looks import MAX_EXAMPLES, likeness_maps, look_of
@@ -180,7 +182,7 @@ def find(options):
             for sightings, (_, mask) in zip(seen, scenes, strict=False)
         ]
         found.setdefault("silhouettes" if "mpeg7" in kind.name else "photos", []).extend(hits)
-        alarms += map(bool, seen[len(scenes) :])
+        alarms += map(bool, seen[len(scenes) :] if kind.templates else ())
         print(f"{kind.name}: {sum(hits)} of {len(hits)}", flush=True)
     print({title: f"{np.mean(it):.1%} of {len(it)} found" for title, it in found.items()})
     print(f"a false alarm in {np.mean(alarms):.1%} of {len(alarms)} photos")

@@ -51,9 +51,8 @@ def kinds(data, *, seen):
             (None if name.startswith("mpeg7") else it.picture.rgb, it.mask())
             for it in tracings[1::2]
         ]
-        if chosen:
-            pictures = [tracings[2 * it].picture.rgb for it in chosen]
-            yield Kind(name, [known[it] for it in chosen], pictures, instances)
+        pictures = [tracings[2 * it].picture.rgb for it in chosen]
+        yield Kind(name, [known[it] for it in chosen], pictures, instances)
 
 
 def backgrounds(data, *, seen):

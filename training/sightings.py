@@ -21,7 +21,10 @@ def overlap(points, mask):
 
 if __name__ == "__main__":
     data, random = arguments(__doc__).data, np.random.default_rng(0)
-    known, photos = list(kinds(data, seen=True)), backgrounds(data, seen=True)
+    known, photos = (
+        [it for it in kinds(data, seen=True) if it.templates],
+        backgrounds(data, seen=True),
+    )
     evidence, labels, empty = [], [], []
     for kind in known:
         for turn in range(ROUNDS):

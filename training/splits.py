@@ -1,6 +1,7 @@
 """Which classes of each evaluation set may be trained or tuned on. The rest are only reported."""
 
 import csv
+from pathlib import Path
 
 POOLS = ("chair", "cup", "elephant", "laptop", "revolver")
 PRODUCTS = ("backpack", "keyboard", "mug")
@@ -15,6 +16,14 @@ def pools(data, *, seen):
             for row in csv.DictReader(table)
             if (row["name"] in POOLS) == seen
         ]
+
+
+def truth(data):
+    """Whether the file at a row's source shows its name."""
+    rights = {
+        file.parts[-2:]: it for seen in (True, False) for file, _, it in pools(data, seen=seen)
+    }
+    return lambda row: rights[Path(row["source"]).parts[-2:]]
 
 
 def products(data, *, seen):

@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -77,7 +76,7 @@ def selected_rows(
 
 def _without_home(table: pa.Table) -> pa.Table:
     """Exports get published, and a path into the home folder would name the user's account."""
-    home = f"{Path.home()}{os.sep}"
+    home = os.path.expanduser("~") + os.sep  # noqa: PTH111 (Path.home fails where there is none.)
 
     def hidden(source: str) -> str:
         return f"~{os.sep}{source.removeprefix(home)}" if source.startswith(home) else source

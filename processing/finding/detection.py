@@ -53,7 +53,7 @@ def find_shapes(
             log_odds[at] += _support(_area(fit, rgb), likeness)
     scores = logistic(log_odds)
     sightings, taken = [], np.zeros(rgb.shape[:2], np.uint8)
-    for at in np.argsort(-scores, kind="stable")[: (scores >= min_score).sum()]:
+    for at in np.argsort(-log_odds, kind="stable")[: (scores >= min_score).sum()]:
         number, fit = found[at]
         area = _area(fit, rgb)
         if (area & taken).sum() <= _SAME_OBJECT * min(area.sum(), taken.sum() or np.inf):
