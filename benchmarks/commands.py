@@ -23,17 +23,8 @@ def commands(folder, photos, few):
     yield "index again", ["index", run]
     yield "identify *", ["identify", run, few]
     yield "outline *", ["outline", few, "-o", folder / "masks"]
-    yield (
-        "shapes find *",
-        [
-            "shapes",
-            "find",
-            run,
-            few,
-            "--name",
-            imglean.Run(run).table("prototypes")["name"][0].as_py(),
-        ],
-    )
+    name = next(imglean.Run(run).rows("prototypes"))["name"]
+    yield "shapes find *", ["shapes", "find", run, few, "--name", name]
     yield "shapes train *", ["shapes", "train", few, "-o", model]
     yield "shapes classify *", ["shapes", "classify", model, few]
 

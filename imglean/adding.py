@@ -26,11 +26,8 @@ def add_files(
     This runs in the driver: the files are on its machine, and copying them is bound by the disk.
     """
     log = row_log(store)
-    committed = {
-        it for table in log.tables(["shard"]) for it in table["shard"].unique().to_pylist()
-    }
+    earlier, committed = _read_log(log)
     store.delete(store.list(FILE_SHARDS).keys() - committed)  # Written just before a kill.
-    earlier = _earlier_rows(log)
     most = min(max(len(files) // _SHARDS, _SHARD_FILES[0]), _SHARD_FILES[1])
     shard, rows = Shard(FILE_SHARDS), []
     for done, (path, candidate) in enumerate(files, 1):
@@ -52,10 +49,14 @@ def add_files(
         progress.update("adding", done, len(files))
 
 
-def _earlier_rows(log: Log) -> dict[tuple[str | None, str], Row]:
-    tables = [table.filter(pc.equal(table["provider"], "file")) for table in log.tables()]
+def _read_log(log: Log) -> tuple[dict[tuple[str | None, str], Row], set[str]]:
+    """The current row of each added file, and every shard that any row names."""
+    tables, shards = [], set[str]()
+    for table in log.tables():
+        tables.append(table.filter(pc.equal(table["provider"], "file")))
+        shards.update(table["shard"].unique().to_pylist())
     rows = current_rows(pa.concat_tables(tables)).to_pylist() if tables else []
-    return {(row["name"], row["source"]): row for row in rows}
+    return {(row["name"], row["source"]): row for row in rows}, shards
 
 
 def _stamp(path: Path, max_pixels: int) -> str | None:

@@ -37,7 +37,7 @@ def identify_files(
         uses_neural("neural")
     if max(store.list("rows")) > state.last_row_file:
         progress.note("Images were added since the run was indexed. Run `imglean index`.")
-    drawings = [None] * len(files) if output is None else output_paths(files, output, ".jpg")
+    drawings = output_paths(files, output, ".jpg")
     opened = partial(_opened, store, settings, f"{state.keys()} {list(store.list('labels'))[-1:]}")
     results = for_each(
         partial(_identify_file, opened, near, expand),

@@ -45,8 +45,12 @@ def picture_files(paths: Paths) -> list[PictureFile]:
     return files
 
 
-def output_paths(files: Sequence[PictureFile], folder: Location, suffix: str) -> list[Path]:
+def output_paths(
+    files: Sequence[PictureFile], folder: Location | None, suffix: str
+) -> Sequence[Path | None]:
     """Refuses outputs that would replace an input, or one another."""
+    if folder is None:
+        return [None] * len(files)
     outputs = [Path(folder) / f"{it.stem}{suffix}" for it in files]
     inputs = {str(it.path.resolve()).casefold() for it in files}
     owners: dict[str, Path] = {}

@@ -66,7 +66,7 @@ def find_prototypes_in(
     progress: Progress,
 ) -> list[Sightings]:
     files, templates = picture_files(images), _templates(store, names, is_neural)
-    drawings = [None] * len(files) if output is None else output_paths(files, output, ".jpg")
+    drawings = output_paths(files, output, ".jpg")
     results = for_each(
         partial(_find, templates=templates, min_score=min_score),
         files,

@@ -41,7 +41,7 @@ def outline(
 ) -> list[Outlined]:
     """Find each image's objects. `output` gets `<stem>.png`: the main one, white on black."""
     files, is_neural = picture_files(images), uses_neural(models)
-    masks = [None] * len(files) if output is None else output_paths(files, output, ".png")
+    masks = output_paths(files, output, ".png")
     results = for_each(
         partial(_outline, is_neural=is_neural, all_objects=all_objects),
         files,

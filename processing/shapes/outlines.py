@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from processing.arrays import Pixels, Points
-from processing.segmentation.masks import Helper, Segmentation, segment
+from processing.segmentation.masks import Segmentation, segment
 
 _LEAST_AREA = 0.002  # Of the picture.
 _MAX_DOUBT = 0.14
@@ -19,11 +19,9 @@ class Outline:
     flaw: str | None  # Why it is not fit to cluster.
 
 
-def find_outlines(
-    rgb: Pixels, alpha: Pixels | None = None, helper: Helper | None = None
-) -> list[Outline]:
+def find_outlines(rgb: Pixels, alpha: Pixels | None = None) -> list[Outline]:
     """One for each object, the main one first."""
-    return outlines_of(segment(rgb, alpha, helper))
+    return outlines_of(segment(rgb, alpha))
 
 
 def outlines_of(found: Segmentation) -> list[Outline]:
