@@ -20,9 +20,9 @@ from cluster.store import open_store
 from imglean.identification.searching import Index
 from imglean.settings import IdentifySettings
 from processing.images.decoding import decode, encode_jpeg
-from processing.matching.extraction import INDEXED_POINTS, QUERY_POINTS
-from processing.matching.keypoints import SIDE, root_sift
-from processing.naming.titles import WordCounts, title_of
+from processing.retrieval.extraction import INDEXED_POINTS, QUERY_POINTS
+from processing.retrieval.keypoints import SIDE, root_sift
+from processing.retrieval.naming.titles import WordCounts, title_of
 from training import pasting, splits
 
 MADE_UP_POSITIONS = [(51.5, -0.07), (45.43, 12.34), (-16.8, 179.9995), (89.999, 20)]

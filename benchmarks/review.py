@@ -11,7 +11,7 @@ import imglean
 from benchmarks.harness import arguments, scratch
 from cluster.store import open_store
 from cluster.store.tables import read_table, write_table
-from imglean.results import ResultIndex
+from imglean.dataset.results import ResultIndex
 from tests.support.browser import chromium
 from training import splits
 

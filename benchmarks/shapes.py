@@ -10,10 +10,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import arguments
 from benchmarks.superpixels import SuperpixelClassifier
 from imglean.stages.image_stages import traced
-from processing.finding.detection import find_shapes
-from processing.fragments.contexts import fragments_of
-from processing.fragments.model import WORDS, Embedding, ShapeModel
-from processing.fragments.retrieval import diffused
+from processing.shapes.contour_fragments.contexts import fragments_of
+from processing.shapes.contour_fragments.model import WORDS, Embedding, ShapeModel
+from processing.shapes.contour_fragments.retrieval import diffused
+from processing.shapes.detection.detection import find_shapes
 from processing.shapes.fourier import describe
 from processing.shapes.polygons import resample, smoothed
 from processing.threads import thread_map
@@ -163,7 +163,7 @@ def finder(kind, options):
         return lambda rgb: []
     if options.models == "classic":
         return lambda rgb: find_shapes(rgb, kind.templates, 0.5)
-    from processing.neural.looks import MAX_EXAMPLES, likeness_maps, look_of
+    from processing.networks.looks import MAX_EXAMPLES, likeness_maps, look_of
 
     examples = list(zip(kind.pictures, kind.templates, strict=True))
     looks = [look_of(examples[:: -(-len(examples) // MAX_EXAMPLES)])] * len(examples)

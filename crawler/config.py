@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, IPvAnyNetwork, field_validator
 
 from crawler.licences import LicenceFilter
-from processing.images.limits import MAX_PIXELS
+from processing.images.limits import MAX_PIXELS, PIXEL_CEILING
 
 
 class Section(BaseModel):
@@ -40,7 +40,7 @@ class CrawlSettings(Section):
 
     max_bytes: int = Field(40_000_000, ge=1)
     max_page_bytes: int = Field(8_000_000, ge=1)
-    max_pixels: int = Field(MAX_PIXELS, ge=1, le=MAX_PIXELS)
+    max_pixels: int = Field(MAX_PIXELS, ge=1, le=PIXEL_CEILING)
     max_redirects: int = Field(5, ge=0, le=20)
     timeout: float = Field(30, gt=0)
     retries: int = Field(2, ge=0, le=10)

@@ -7,11 +7,11 @@ if TYPE_CHECKING:
     from cluster.errors import ImgleanError, InputError
     from cluster.progress import Progress
     from crawler.keywords.names import Name
+    from imglean.dataset.status import Status
     from imglean.run import Run
     from imglean.shapes.classifying import classify_shapes, train_shapes
     from imglean.shapes.estimator import ShapeClassifier
     from imglean.shapes.outlining import outline
-    from imglean.status import Status
 
 __all__ = [
     "ImgleanError",
@@ -36,7 +36,7 @@ _HOMES = {
     "train_shapes": "imglean.shapes.classifying",
     "ShapeClassifier": "imglean.shapes.estimator",
     "outline": "imglean.shapes.outlining",
-    "Status": "imglean.status",
+    "Status": "imglean.dataset.status",
 }
 
 

@@ -5,10 +5,10 @@ import numpy as np
 
 from benchmarks.harness import arguments
 from processing.clustering.kmeans import kmeans
-from processing.copies.landmarks import LEAN, MIRRORING, find_landmarks
+from processing.dedup.landmarks import LEAN, MIRRORING, find_landmarks
 from processing.images.decoding import decode
-from processing.models import FOLDER
 from processing.ranking.features import appearance, dense_descriptors
+from processing.weights import FOLDER
 from training import splits
 
 WORDS = 256

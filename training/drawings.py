@@ -15,7 +15,7 @@ from imglean.stages.image_stages import EMBED
 from imglean.stages.models import fetch_networks
 from processing.filtering.drawings import SIDE, style_features
 from processing.images.decoding import decode
-from processing.models import FOLDER
+from processing.weights import FOLDER
 from training import splits
 from training.cartoons import cartoon, cut_out, soft_portrait
 from training.graphics import graphic

@@ -3,8 +3,9 @@
 import numpy as np
 
 from benchmarks.harness import arguments
-from imglean.stages.image_stages import OUTLINE, terms_of
-from processing.models import FOLDER
+from imglean.dataset.outlines import terms_of
+from imglean.stages.image_stages import OUTLINE
+from processing.weights import FOLDER
 from training import splits
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from benchmarks.harness import arguments
 from imglean.stages.models import fetch_networks
-from processing.models import FOLDER
-from processing.neural.objects import patch_features
+from processing.networks.objects import patch_features
+from processing.weights import FOLDER
 from training.objects import trained
 from training.scenes import Scenes
 

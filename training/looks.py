@@ -4,8 +4,8 @@ import numpy as np
 
 from benchmarks.harness import arguments
 from imglean.stages.models import fetch_networks
-from processing.models import FOLDER
-from processing.neural.encoders import dino_grids
+from processing.networks.encoders import dino_grids
+from processing.weights import FOLDER
 from training.pasting import backgrounds
 
 if __name__ == "__main__":

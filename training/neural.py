@@ -5,8 +5,8 @@ from sklearn.linear_model import RidgeClassifier
 
 from benchmarks.harness import arguments
 from imglean.stages.models import fetch_networks
-from processing.models import FOLDER
-from processing.neural.encoders import dino_features, dino_input
+from processing.networks.encoders import dino_features, dino_input
+from processing.weights import FOLDER
 from training.appearance import general_pictures
 from training.drawings import calibration, examples, training_set
 

@@ -7,9 +7,9 @@ from torch import nn
 from torch.nn import functional
 
 from benchmarks.harness import arguments
-from processing.models import FOLDER
 from processing.segmentation.cues import SIDE, cues
 from processing.segmentation.network import HINT_LEVEL, WIDTHS
+from processing.weights import FOLDER
 from training.scenes import Scenes
 
 SCENES, STEPS, BATCH = 14_000, 4000, 16

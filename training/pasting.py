@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from processing.finding.detection import SIDE
 from processing.images.decoding import decode
+from processing.shapes.detection.detection import SIDE
 from processing.shapes.fourier import describe
 from processing.shapes.polygons import smoothed
 from processing.shapes.prototypes import find_prototypes, typical_members

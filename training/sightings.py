@@ -5,8 +5,8 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from benchmarks.harness import arguments
-from processing.finding.detection import candidate_fits
-from processing.models import FOLDER
+from processing.shapes.detection.detection import candidate_fits
+from processing.weights import FOLDER
 from training.pasting import backgrounds, kinds, pasted
 
 ROUNDS = 22

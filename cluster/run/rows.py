@@ -34,6 +34,7 @@ OUTCOME = pa.schema(
         "offset": pa.int64(),
         "length": pa.int64(),
         "position": pa.list_(pa.float64()),  # From EXIF.
+        "final_url": _TEXT,  # Where a download's redirects ended, if it had any.
         # What the outcome depended on: a download's caps, or a file's size and date.
         "stamp": _TEXT,
     }
@@ -90,7 +91,7 @@ class Log:
         self.keys.append(key)
 
     def tables(self, columns: Sequence[str] | None = None) -> Iterable[pa.Table]:
-        return (read_table(self._store, key, columns) for key in self.keys)
+        return (read_table(self._store, key, columns, self._schema) for key in self.keys)
 
 
 def row_log(store: Store) -> Log:

@@ -19,11 +19,20 @@ def write_table(store: Store, key: str, table: pa.Table) -> None:
     store.write(key, to_parquet(table))
 
 
-def read_table(store: Store, key: str, columns: Sequence[str] | None = None) -> pa.Table:
+def read_table(
+    store: Store, key: str, columns: Sequence[str] | None = None, schema: pa.Schema | None = None
+) -> pa.Table:
+    """Read a Parquet object. Columns of `schema` that it predates are filled with nulls."""
     try:
         file = pq.ParquetFile(pa.BufferReader(store.read(key)))
-        return file.read(columns, use_threads=False)
+        table = file.read(columns, use_threads=False)
     except KeyError:
         raise StoreError(f"{store.locate(key)} is missing.") from None
     except (pa.ArrowInvalid, OSError) as error:
         raise StoreError(f"{store.locate(key)} is damaged: {error}") from error
+    if schema is None:
+        return table
+    present = set(table.column_names)
+    fields = list(schema if columns is None else map(schema.field, columns))
+    arrays = [table[f.name] if f.name in present else pa.nulls(len(table), f.type) for f in fields]
+    return pa.table(arrays, schema=pa.schema(fields))

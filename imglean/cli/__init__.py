@@ -2,12 +2,16 @@
 
 import signal
 import sys
+from importlib import import_module
 
 from cluster.errors import ImgleanError, InputError
-from imglean.cli import commands, identify_commands, shape_commands
 from imglean.cli.app import app
 
-__all__ = ["commands", "identify_commands", "main", "shape_commands"]
+__all__ = ["app", "main"]
+
+# Each module adds its commands to `app`, and imports the product only when one of them runs.
+for _topic in ("crawl", "storage", "process", "export", "identify", "shape"):
+    import_module(f"imglean.cli.{_topic}_commands")
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """The options that several commands share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
 from functools import wraps
 from inspect import Parameter, signature
@@ -82,62 +82,6 @@ class Common:
 
 
 @dataclass
-class Downloading:
-    contact: Annotated[
-        str | None, Option(help="Your email address or URL, sent in the User-Agent.")
-    ] = None
-    resize: Annotated[
-        int | None, Option(metavar="N", help="Store JPEGs with the longest side at most N.")
-    ] = None
-    allow_network: Annotated[
-        list[str] | None, Option(metavar="CIDR", help="A private range that may be crawled.")
-    ] = None
-
-    def settings(self) -> dict[str, Any]:
-        return {f"crawl.{field.name}": getattr(self, field.name) for field in fields(self)}
-
-
-@dataclass
-class Searching:
-    names: Annotated[list[str] | None, Argument(metavar="NAME...", show_default=False)] = None
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="RUN", help="A folder or s3://bucket/prefix.")
-    ] = None
-    names_file: Annotated[
-        Path | None,
-        Option("--names", metavar="FILE", help="A list, or a table of name, sense and keywords."),
-    ] = None
-    wikipedia_list: Annotated[
-        str | None, Option(metavar="PAGE", help="Take names from this list page: a title or URL.")
-    ] = None
-    kind: KindOption = "object"
-    limit: Annotated[int | None, Option(help="Images to download for each name. Default: 300.")] = (
-        None
-    )
-    source: Annotated[
-        list[str] | None,
-        Option(
-            help="commons, openverse, wikipedia (the default three), searxng, searxng-web, "
-            "serper, flickr or inaturalist. Repeatable."
-        ),
-    ] = None
-    licence: Licence = None
-    seed_url: Annotated[
-        list[str] | None, Option(metavar="URL", help="Crawl from this page, without searching.")
-    ] = None
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Show senses and queries, and download no image.")
-    ] = False
-
-    def settings(self) -> dict[str, Any]:
-        return {
-            "crawl.limit": self.limit,
-            "crawl.sources": self.source,
-            "crawl.licence": self.licence,
-        }
-
-
-@dataclass
 class Processing:
     until: Annotated[Stage, Option(help="Stop after this stage.")] = Stage.SHAPES
     models: Models = None
@@ -158,11 +102,11 @@ class Processing:
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Let a command take the dataclasses above, whose fields Typer then sees as parameters."""
+    """Let a command take dataclasses of options, whose fields Typer then sees as parameters."""
     groups = {}
     parameters: list[Parameter] = []
     for name, parameter in signature(command).parameters.items():
-        if parameter.annotation in (Common, Downloading, Processing, Searching):
+        if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation):
             groups[name] = parameter.annotation
             parameters += signature(parameter.annotation).parameters.values()
         else:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Protocol, Self, TypeVar
 import orjson
 import typer
 
-from cluster.errors import InputError
+from cluster.errors import ImgleanError, InputError
 from cluster.progress import Progress
 
 if TYPE_CHECKING:
     from crawler.keywords.names import Queries
-    from imglean.status import Status
+    from imglean.dataset.status import Status
 
 _BAR = 24
 _LOG_SECONDS = 10  # Between lines, where standard error is no terminal.
@@ -135,6 +135,13 @@ def print_status(status: "Status", as_json: bool) -> None:
         say(remark)
     if status.report:
         typer.echo(f"Report: {status.report}")
+
+
+def conclude(status: "Status", as_json: bool) -> None:
+    """Print the status. It is an error if the run holds no image."""
+    print_status(status, as_json)
+    if not status.obtained:
+        raise ImgleanError("No image was obtained.")
 
 
 def print_queries(names: Iterable["Queries"], as_json: bool) -> None:

@@ -6,10 +6,11 @@ from datetime import date
 from importlib.metadata import version
 
 from cluster.run.rows import Row
+from imglean.dataset.results import STAGES, name_summaries
+from imglean.dataset.schema import COPY_CREDIT
 from imglean.exports.job import Format, Job, file_stem, within
 from imglean.exports.spreadsheets import csv_writer
 from imglean.report.templating import render
-from imglean.results import COPY_CREDIT, STAGES, name_summaries
 from imglean.settings import Settings
 
 _COLUMNS = ("id", "name", "split", "title", "creator", *COPY_CREDIT)

@@ -8,9 +8,9 @@ import numpy as np
 import orjson
 
 from cluster.run.rows import Row
+from imglean.dataset.outlines import outline_loops
 from imglean.exports.imagefolder import file_name, store_picture
 from imglean.exports.job import CREDITS, Format, Job, within
-from imglean.stages.image_stages import outline_loops
 from processing.arrays import Points
 
 

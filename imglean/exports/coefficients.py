@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from imglean.dataset.outlines import outline_loops
+from imglean.dataset.tables import with_own_columns
 from imglean.exports.job import Format, Job
 from imglean.exports.morphometry import morphospace_of
 from imglean.exports.spreadsheets import csv_writer
-from imglean.stages.image_stages import outline_loops
-from imglean.tables import with_own_columns
 
 _ABOUT = ("id", "name", "source", "file_name", "title", "cluster", "outline_flaw", "split")
 _MEASURES = ("x", "y", "size", "angle", "mirrored", "area", "perimeter")

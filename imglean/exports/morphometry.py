@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from imglean.dataset.outlines import outline_loops, terms_of
 from imglean.report.figures import typical_first
-from imglean.stages.image_stages import outline_loops, terms_of
 
 if TYPE_CHECKING:
     from processing.shapes.morphospace import Morphospace

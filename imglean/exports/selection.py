@@ -13,8 +13,7 @@ from cluster.errors import InputError
 from cluster.store import Store
 from crawler.config import Section
 from crawler.licences import LicenceFilter, permits
-from imglean.results import name_tables
-from processing.reasons import Reason
+from imglean.dataset.results import name_tables
 
 SPLITS = ("train", "validation", "test")
 
@@ -53,12 +52,8 @@ def selected_rows(
 ) -> pa.Table:
     """Name by name and best first, with the columns `split` and `class`, the name's number."""
     tables: list[pa.Table] = []
-    for table in name_tables(run, [*columns, "has_outline"]):
+    for table in name_tables(run, [*columns, "has_outline"], min_score=selection.min_score):
         wanted = pc.equal(table["status"], "kept")
-        if selection.min_score is not None:
-            was_cut = pc.equal(table["reason"], Reason.LOW_SCORE.value).fill_null(False)
-            is_high = pc.greater_equal(table["score"], selection.min_score).fill_null(True)
-            wanted = pc.and_(pc.or_(wanted, was_cut), is_high)
         if selection.min_side:
             shorter = pc.min_element_wise(table["width"], table["height"])
             wanted = pc.and_(wanted, pc.greater_equal(shorter, selection.min_side))

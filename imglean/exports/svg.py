@@ -4,8 +4,8 @@ import re
 from xml.sax.saxutils import escape
 
 from cluster.run.rows import Row
+from imglean.dataset.outlines import outline_loops
 from imglean.exports.job import Format, Job, file_stem, within
-from imglean.stages.image_stages import outline_loops
 
 
 def write(job: Job) -> None:

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
+from imglean.dataset.outlines import outline_loops
 from imglean.exports.job import Format, Job, file_stem, within
 from imglean.exports.morphometry import morphospace_of
-from imglean.stages.image_stages import outline_loops
 
 _POINTS = 120
 

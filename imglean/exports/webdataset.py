@@ -6,8 +6,8 @@ from itertools import chain, count
 
 import orjson
 
+from imglean.dataset.tables import with_own_columns
 from imglean.exports.job import RECORD_FIELDS, SHARD_BYTES, Format, Job, within
-from imglean.tables import with_own_columns
 
 _SHARD_IMAGES = 5000
 

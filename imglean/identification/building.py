@@ -9,15 +9,15 @@ from cluster.engine import Engine
 from cluster.errors import ImgleanError
 from cluster.progress import Progress
 from cluster.store import Store
+from imglean.dataset.keys import digest
 from imglean.identification.entries import current_entries, write_entries, write_word_counts
 from imglean.identification.features import PLACE, extract_features, table_of
 from imglean.identification.places import update_places
 from imglean.identification.segments import write_segment
 from imglean.identification.state import FOLDER, IndexState, Segment
 from imglean.identification.vocabularies import SAMPLE_IMAGES, fit_vocabularies
+from imglean.pipeline.regrouping import take_census
 from imglean.settings import Settings
-from imglean.stages.keys import digest
-from imglean.stages.regrouping import take_census
 
 _SEGMENT_IMAGES = 6000
 _MAX_SMALL_SEGMENTS = 6  # Every query visits each, so more are merged.

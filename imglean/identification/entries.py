@@ -11,12 +11,12 @@ from cluster.run.rows import Row
 from cluster.store import Store
 from cluster.store.regroup import bucket_of, find_sections, gather, scatter
 from cluster.store.tables import read_table
+from imglean.dataset.kinds import read_kinds
+from imglean.dataset.results import name_tables
 from imglean.identification.features import PLACE, table_of
-from imglean.kinds import read_kinds
-from imglean.results import name_tables
-from processing.naming.cleaning import is_noisy
-from processing.naming.titles import WordCounts
 from processing.reasons import Reason
+from processing.retrieval.naming.cleaning import is_noisy
+from processing.retrieval.naming.titles import WordCounts
 
 _TEXTS = ("title", "caption", "alt", "image_title", "page_title")
 _COLUMNS = [

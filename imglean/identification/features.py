@@ -12,11 +12,11 @@ from cluster.progress import Progress
 from cluster.run.rows import Row
 from cluster.store import Store
 from cluster.store.tables import read_table, write_table
+from imglean.dataset.keys import digest
 from imglean.identification.state import FOLDER
-from imglean.stages.by_shard import part_key, run_image_stage
+from imglean.pipeline.by_shard import part_key, run_image_stage
 from imglean.stages.image_stages import ImageStage
-from imglean.stages.keys import digest
-from processing.matching.features import Features
+from processing.retrieval.features import Features
 
 if TYPE_CHECKING:
     from processing.arrays import Floats, Pixels
@@ -58,15 +58,15 @@ def all_features(store: Store, file: str) -> Iterator[tuple[str, Features]]:
 
 
 def embedding_of(rgb: "Pixels") -> "Floats":
-    from processing.neural.encoders import dino_features, dino_input
+    from processing.networks.encoders import dino_features, dino_input
 
     return dino_features([dino_input(rgb)])[0]  # type: ignore[no-any-return]
 
 
 def _measure(data: bytes, is_neural: bool = False) -> Row:
     from processing.images.decoding import decode
-    from processing.matching.extraction import INDEXED_POINTS, features_of
-    from processing.matching.keypoints import SIDE
+    from processing.retrieval.extraction import INDEXED_POINTS, features_of
+    from processing.retrieval.keypoints import SIDE
 
     features = features_of(picture := decode(data, SIDE), INDEXED_POINTS)
     if is_neural:

@@ -9,9 +9,9 @@ from cluster.run.rows import Row
 from imglean.identification.answers import Identification, Match
 from imglean.identification.entries import is_anonymous, name_of, text_of
 from imglean.identification.searching import Candidate, Index
-from processing.naming.cleaning import is_noisy
-from processing.naming.titles import WordCounts, keywords, title_of
-from processing.naming.voting import vote
+from processing.retrieval.naming.cleaning import is_noisy
+from processing.retrieval.naming.titles import WordCounts, keywords, title_of
+from processing.retrieval.naming.voting import vote
 
 # From a creator and a few keywords to the titles of a web search for them.
 Expand = Callable[[str], Sequence[str]]

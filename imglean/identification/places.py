@@ -13,13 +13,18 @@ from cluster.run.rows import Row
 from cluster.store import Store
 from cluster.store.arrays import read_arrays, write_arrays
 from cluster.store.tables import read_table, write_table
+from imglean.dataset.keys import digest
 from imglean.identification.features import PLACE, read_features
 from imglean.identification.state import FOLDER
 from imglean.identification.vocabularies import load_vocabularies
-from imglean.stages.keys import digest
 from processing.arrays import Floats
-from processing.matching.features import Local
-from processing.places.distances import GROUP_METRES, grouped, mean_position, metres_between
+from processing.retrieval.features import Local
+from processing.retrieval.places.distances import (
+    GROUP_METRES,
+    grouped,
+    mean_position,
+    metres_between,
+)
 
 _GROUPS = pa.schema(
     {"lat": pa.float64(), "lon": pa.float64(), "key": pa.string(), "views": pa.int32()}
@@ -115,7 +120,7 @@ def _degrees(rows: list[Row]) -> Floats:
 
 
 def _update_groups(task: tuple[Store, str, list[Row], list[_Group]]) -> dict[str, int]:
-    from processing.places.views import content_vector
+    from processing.retrieval.places.views import content_vector
 
     store, vocabulary, sample, groups = task
     centres = load_vocabularies(store, vocabulary).content_centres
@@ -124,7 +129,7 @@ def _update_groups(task: tuple[Store, str, list[Row], list[_Group]]) -> dict[str
 
 
 def _update_group(store: Store, group: _Group, centres: Floats, at_large: dict[str, Floats]) -> int:
-    from processing.places.views import content_vector, view_svm, with_new_photos
+    from processing.retrieval.places.views import content_vector, view_svm, with_new_photos
 
     @lru_cache(maxsize=200)
     def words(at: int) -> Local:

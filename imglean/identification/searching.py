@@ -10,23 +10,23 @@ from cluster.errors import InputError
 from cluster.run.rows import Row
 from cluster.run.shards import read_image
 from cluster.store import Store
+from imglean.dataset.labels import read_labels
 from imglean.identification.entries import Entries
 from imglean.identification.features import embedding_of, read_features
 from imglean.identification.places import Places, exemplars
 from imglean.identification.segments import SegmentReader
 from imglean.identification.state import IndexState
 from imglean.identification.vocabularies import load_vocabularies
-from imglean.labels import read_labels
 from imglean.settings import IdentifySettings
 from processing.arrays import Floats, Pixels
 from processing.images.decoding import decode
-from processing.matching import keypoints, voices
-from processing.matching.extraction import QUERY_POINTS, object_of
-from processing.matching.features import Features, Local
-from processing.matching.inverted import Probes
-from processing.matching.voices import DECISIVE, Evidence
-from processing.places.distances import GROUP_METRES, metres_between
-from processing.places.views import content_vector
+from processing.retrieval import keypoints, voices
+from processing.retrieval.extraction import QUERY_POINTS, object_of
+from processing.retrieval.features import Features, Local
+from processing.retrieval.inverted import Probes
+from processing.retrieval.places.distances import GROUP_METRES, metres_between
+from processing.retrieval.places.views import content_vector
+from processing.retrieval.voices import DECISIVE, Evidence
 from processing.threads import thread_map
 
 Position = tuple[float, float]

@@ -7,12 +7,12 @@ from itertools import accumulate
 import numpy as np
 
 from cluster.store import Store
+from imglean.dataset.keys import digest
 from imglean.identification.features import all_features
 from imglean.identification.state import FOLDER, VOICES, Segment
 from imglean.identification.vocabularies import load_vocabularies
-from imglean.stages.keys import digest
 from processing.arrays import Floats, Integers
-from processing.matching.inverted import POSTING, Probes, inverted_file
+from processing.retrieval.inverted import POSTING, Probes, inverted_file
 
 _ID_BYTES = 32
 

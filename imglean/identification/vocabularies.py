@@ -11,12 +11,12 @@ from cluster.kmeans import distributed_kmeans
 from cluster.run.rows import Row
 from cluster.store import Store
 from cluster.store.arrays import read_arrays, write_arrays
+from imglean.dataset.keys import digest
 from imglean.identification.features import read_features
 from imglean.identification.state import FOLDER, VOICES
-from imglean.stages.keys import digest
 from processing.arrays import Floats
-from processing.matching.features import LENGTH
-from processing.matching.vocabulary import Vocabulary, centre_count
+from processing.retrieval.features import LENGTH
+from processing.retrieval.vocabulary import Vocabulary, centre_count
 
 SAMPLE_IMAGES = 800
 _SAMPLE_POINTS = 48_000

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster.run.rows import Row
-from imglean.stages.image_stages import outline_loops, terms_of
+from imglean.dataset.outlines import outline_loops, terms_of
 from processing.arrays import Floats, Points
 
 _MAP_SIZE = np.array([2000, 1200])

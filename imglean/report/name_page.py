@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 
 from cluster.run.rows import Row
 from cluster.store import Store
+from imglean.dataset.results import NameSummary
 from imglean.paths import safe_key
 from imglean.report import figures
 from imglean.report.templating import render
-from imglean.results import NameSummary
 
 REPORT_VERSION = 3
 _SHOWN = {"kept": 500, "cluster": 40, "reason": 48}

@@ -6,10 +6,10 @@ from cluster.engine import Engine
 from cluster.run.rows import Row
 from cluster.store import Store
 from crawler.frontier.summary import CrawlSummary
+from imglean.dataset.keys import digest
+from imglean.dataset.results import OVERVIEW, ResultIndex, name_tables
 from imglean.report import figures
 from imglean.report.templating import render
-from imglean.results import OVERVIEW, ResultIndex, name_tables
-from imglean.stages.keys import digest
 
 _MAX_COMPARED = 12  # Names on one map.
 _MAPPED = ["has_outline", "outline", "terms", "width", "height", "cluster", "cluster_place"]

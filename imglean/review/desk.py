@@ -10,12 +10,12 @@ from cluster.errors import InputError
 from cluster.run.rows import Row
 from cluster.run.shards import read_image
 from cluster.store import Store
+from imglean.dataset.labels import append_labels, read_labels
+from imglean.dataset.results import STAGES, ResultIndex, name_order, name_summaries
 from imglean.identification.state import IndexState
-from imglean.labels import append_labels, read_labels
-from imglean.results import STAGES, ResultIndex, name_order, name_summaries
 from imglean.review.sheets import Sheet
 from imglean.settings import Settings
-from imglean.stages.image_stages import thumbnail_of
+from processing.images.thumbnails import thumbnail_of
 
 _OPEN_SHEETS = 6
 
@@ -72,7 +72,7 @@ class Desk:
 
     def search(self, data: bytes) -> Row:
         """Raises `Refusal`."""
-        from imglean.similarity import similar_rows
+        from imglean.search.similarity import similar_rows
 
         def card(row: Row) -> Row:
             stored = read_image(self._store, row)

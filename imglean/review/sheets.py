@@ -12,12 +12,14 @@ from cluster.run.rows import Row
 from cluster.run.shards import read_image
 from cluster.store import Store
 from cluster.store.tables import read_table
-from imglean.labels import NameLabels, with_labels
+from imglean.dataset.labels import NameLabels
+from imglean.dataset.results import unlabelled_tables
+from imglean.dataset.verdict import with_labels
+from imglean.pipeline.by_shard import part_key
 from imglean.report import figures
-from imglean.results import unlabelled_tables
-from imglean.stages.by_shard import part_key
-from imglean.stages.image_stages import SCREEN, thumbnail_of
+from imglean.stages.image_stages import SCREEN
 from processing.images.decoding import decode, encode_jpeg
+from processing.images.thumbnails import thumbnail_of
 from processing.reasons import Reason
 
 _SHOWN = [

@@ -19,8 +19,8 @@ from imglean.paths import Location
 from imglean.stages.image_stages import traced
 from imglean.stages.models import uses_neural
 from processing.arrays import Points
-from processing.fragments.model import WORDS, Embedding, ShapeModel
 from processing.reasons import Reason, Refusal
+from processing.shapes.contour_fragments.model import WORDS, Embedding, ShapeModel
 from processing.shapes.polygons import smoothed
 
 FORMAT_VERSION = 1

@@ -15,9 +15,9 @@ from imglean.inputs.folders import read_file
 from imglean.paths import Location
 from imglean.shapes.classifying import load_model, main_outline, save_model
 from processing.arrays import Floats, Points
-from processing.fragments.model import RIDGE, WORDS, Embedding, ShapeModel
 from processing.images.decoding import Picture, encode_png
 from processing.reasons import Refusal
+from processing.shapes.contour_fragments.model import RIDGE, WORDS, Embedding, ShapeModel
 from processing.shapes.polygons import DegenerateOutline, centred
 from processing.threads import thread_map
 

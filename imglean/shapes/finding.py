@@ -14,10 +14,10 @@ from cluster.progress import Progress
 from cluster.run.rows import Row
 from cluster.run.shards import read_image
 from cluster.store import Store
+from imglean.dataset.outlines import outline_loops, terms_of
+from imglean.dataset.tables import clusters
 from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
 from imglean.paths import Location
-from imglean.stages.image_stages import outline_loops, terms_of
-from imglean.tables import clusters
 from processing.arrays import Floats, Points
 from processing.reasons import Refusal
 
@@ -110,7 +110,7 @@ def _templates(store: Store, names: Collection[str], is_neural: bool) -> list[_T
 
 def _look(store: Store, rows: list[Row]) -> Floats | None:
     from processing.images.decoding import decode
-    from processing.neural.looks import MAX_EXAMPLES, look_of
+    from processing.networks.looks import MAX_EXAMPLES, look_of
 
     examples = []
     for row in rows[:: -(-len(rows) // MAX_EXAMPLES)]:
@@ -122,14 +122,14 @@ def _look(store: Store, rows: list[Row]) -> Floats | None:
 def _find(
     data: bytes, drawing: Path | None, templates: list[_Template], min_score: float
 ) -> list[FoundShape]:
-    from processing.finding.detection import SIDE, find_shapes
     from processing.images.decoding import decode
+    from processing.shapes.detection.detection import SIDE, find_shapes
 
     picture = decode(data, SIDE)
     zoom, shapes = max(picture.width, picture.height) / max(picture.rgb.shape[:2]), []
     likenesses = []
     if any(it.look is not None for it in templates):
-        from processing.neural.looks import likeness_maps
+        from processing.networks.looks import likeness_maps
 
         likenesses = likeness_maps(picture.rgb, [it.look for it in templates])
     for it in find_shapes(picture.rgb, [it.points for it in templates], min_score, likenesses):

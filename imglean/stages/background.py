@@ -11,13 +11,13 @@ from cluster.engine import Engine
 from cluster.store import Store
 from cluster.store.regroup import Section, gather
 from cluster.store.tables import read_table, write_table
-from imglean.stages.by_shard import part_key
+from imglean.dataset.keys import digest
+from imglean.pipeline.by_shard import part_key
+from imglean.pipeline.regrouping import Census
 from imglean.stages.image_stages import ImageStage
-from imglean.stages.keys import digest
-from imglean.stages.regrouping import Census
 from processing.arrays import Floats
-from processing.models import load_model
 from processing.ranking.scoring import Negatives
+from processing.weights import load_weights
 
 _SAMPLE = 2000
 _NEGATIVES = 800
@@ -84,9 +84,9 @@ def load_background(store: Store, key: str, is_neural: bool) -> Background:
     columns = read_table(store, key).to_pydict()
     features = np.array([np.frombuffer(data, "<f2") for data in columns["features"]], np.float32)
     if is_neural:
-        generic = load_model("neural")["negatives"]
+        generic = load_weights("neural")["negatives"]
     else:
-        generic = load_model("negatives")["levels"] * load_model("negatives")["step"]
+        generic = load_weights("negatives")["levels"] * load_weights("negatives")["step"]
     return Background(columns["name"], columns["id"], features, generic)
 
 

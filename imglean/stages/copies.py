@@ -13,12 +13,12 @@ from cluster.progress import Progress
 from cluster.store import Store
 from cluster.store.regroup import Section, find_sections, gather, scatter
 from cluster.store.tables import read_table, write_table
-from imglean.stages.by_shard import part_key
+from imglean.dataset.keys import digest
+from imglean.pipeline.by_shard import part_key
+from imglean.pipeline.regrouping import Batch, Census, View, read_view, run_missing
 from imglean.stages.image_stages import SCREEN
-from imglean.stages.keys import digest
-from imglean.stages.regrouping import Batch, Census, View, read_view, run_missing
 from processing.arrays import Integers
-from processing.copies.index import BANDS, band_keys, best_candidates, groups_of, meetings
+from processing.dedup.index import BANDS, band_keys, best_candidates, groups_of, meetings
 
 _VERSION = 2
 _FOLDER = "parts/copies"
@@ -162,7 +162,7 @@ def _set_out(task: tuple[Store, Batch, set[int], str]) -> dict[int, Section]:
 
 
 def _check(task: tuple[Store, list[tuple[Section, Section]]]) -> list[bool]:
-    from processing.copies.verification import are_copies
+    from processing.dedup.verification import are_copies
     from processing.images.decoding import decode
 
     store, pairs = task

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from cluster.run.rows import Row
-from imglean.results import COPY_CREDIT
+from imglean.dataset.schema import COPY_CREDIT
 from imglean.settings import FilterSettings
-from processing.copies.choice import best_copy
+from processing.dedup.choice import best_copy
 from processing.filtering.junk import junk_shape
 from processing.reasons import Reason
 

@@ -1,21 +1,19 @@
 """What is computed from each image's pixels. Raise a stage's version when its output changes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 
 from cluster.run.rows import Row
-from processing.arrays import Floats, Pixels, Points
+from processing.arrays import Floats, Pixels
 from processing.numeric import logistic
 
 if TYPE_CHECKING:
     from processing.shapes.tracing import Tracing
 
-THUMBNAIL_SIDE = 160
 _OUTLINE_POINTS, _HOLE_POINTS = 240, 48
 
 
@@ -34,17 +32,18 @@ class ImageStage:
 def _screen(data: bytes) -> Row:
     import cv2
 
-    from processing.copies.frames import unframed
-    from processing.copies.index import codes_of
-    from processing.copies.landmarks import find_landmarks
+    from processing.dedup.frames import unframed
+    from processing.dedup.index import codes_of
+    from processing.dedup.landmarks import find_landmarks
     from processing.filtering.drawings import SIDE, drawing_probability
     from processing.filtering.junk import junk_content
     from processing.images.decoding import decode
+    from processing.images.thumbnails import encode_thumbnail
 
     rgb = decode(data, SIDE).rgb
     content = unframed(rgb)
     return {
-        "thumbnail": _thumbnail(rgb),
+        "thumbnail": encode_thumbnail(rgb),
         "junk": junk_content(rgb),
         "drawing": drawing_probability(rgb),
         "content": content.size / rgb.size,
@@ -52,19 +51,6 @@ def _screen(data: bytes) -> Row:
             find_landmarks(cv2.cvtColor(content, cv2.COLOR_RGB2GRAY)).patches
         ).tobytes(),
     }
-
-
-def thumbnail_of(data: bytes) -> bytes:
-    from processing.images.decoding import decode
-
-    return _thumbnail(decode(data, THUMBNAIL_SIDE).rgb)
-
-
-def _thumbnail(rgb: Pixels) -> bytes:
-    from processing.images.decoding import encode_jpeg
-    from processing.images.shrinking import fitted_size, shrink
-
-    return encode_jpeg(shrink(rgb, fitted_size(rgb.shape[1], rgb.shape[0], THUMBNAIL_SIDE)), 80)
 
 
 def _describe(data: bytes) -> Row:
@@ -76,16 +62,16 @@ def _describe(data: bytes) -> Row:
 
 def _prepare_embedding(data: bytes) -> Row:
     from processing.images.decoding import decode
-    from processing.neural.encoders import dino_input
+    from processing.networks.encoders import dino_input
 
     return {"input": dino_input(decode(data, 224).rgb)}
 
 
 def _embed(rows: list[Row]) -> None:
-    from processing.models import load_model
-    from processing.neural.encoders import dino_features
+    from processing.networks.encoders import dino_features
+    from processing.weights import load_weights
 
-    model, features = load_model("neural"), dino_features([row.pop("input") for row in rows])
+    model, features = load_weights("neural"), dino_features([row.pop("input") for row in rows])
     drawings = logistic(features @ model["drawing_weights"] + model["drawing_bias"])
     for row, vector, drawing in zip(rows, features, drawings, strict=True):
         row.update(features=vector.astype("<f2").tobytes(), drawing=float(drawing))
@@ -95,7 +81,7 @@ def traced(data: bytes, is_neural: bool) -> "Tracing":
     from processing.shapes.tracing import trace
 
     def with_dino(rgb: Pixels, log_odds: Floats) -> Floats:
-        from processing.neural.objects import improved_log_odds  # Plain pictures need no torch.
+        from processing.networks.objects import improved_log_odds  # Plain pictures need no torch.
 
         return improved_log_odds(rgb, log_odds)
 
@@ -122,16 +108,6 @@ def _outline(data: bytes, is_neural: bool = False) -> Row:
         "outline_flaw": main.flaw,
         "objects": len(tracing.outlines),
     }
-
-
-def terms_of(rows: Iterable[Row]) -> Floats:
-    return np.array([np.frombuffer(row["terms"], "<c8") for row in rows])
-
-
-def outline_loops(row: Row) -> list[Points]:
-    """A row's outline and then its holes, in the pixels of the upright original."""
-    size = np.array([row["width"], row["height"]], float)
-    return [np.frombuffer(loop, "<f4").reshape(-1, 2) * size for loop in row["outline"]]
 
 
 SCREEN = ImageStage(

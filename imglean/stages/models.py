@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 
 from cluster.errors import ImgleanError, check_choice
-from processing.neural.names import DINO, NETWORKS
+from processing.networks.names import DINO, NETWORKS
 
 
 def has_neural_extra() -> bool:

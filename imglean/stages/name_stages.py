@@ -12,7 +12,7 @@ import numpy as np
 from cluster.run.rows import Row
 from cluster.run.shards import read_image
 from cluster.store import Store
-from imglean.labels import NameLabels
+from imglean.dataset.labels import NameLabels
 from imglean.settings import Settings
 from imglean.stages.background import Background
 from imglean.stages.image_stages import OUTLINE
@@ -99,7 +99,7 @@ def _rank(rows: list[Row], context: Context) -> None:
 
 def _agreement(store: Store, name: str, rows: list[Row], places: Integers) -> Floats:
     from processing.images.decoding import decode
-    from processing.neural.encoders import agreement
+    from processing.networks.encoders import agreement
 
     bodies = (read_image(store, rows[at]) for at in places)
     return agreement([decode(body, 320).rgb for body in bodies], name)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cluster.run.rows import Row
-from imglean.labels import NameLabels
+from imglean.dataset.labels import NameLabels
+from imglean.dataset.outlines import terms_of
 from imglean.settings import Settings
-from imglean.stages.image_stages import terms_of
 from processing.reasons import Reason
 from processing.shapes.prototypes import find_prototypes
 

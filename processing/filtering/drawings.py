@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from processing.arrays import Floats, Pixels
-from processing.models import load_model
 from processing.numeric import logistic
+from processing.weights import load_weights
 
 SIDE = 224
 
@@ -71,7 +71,7 @@ def style_features(rgb: Pixels) -> Floats:
 
 
 def drawing_probability(rgb: Pixels) -> float:
-    model = load_model("drawings")
+    model = load_weights("drawings")
     gaps = model["support"] - style_features(rgb)
     margin = (
         np.exp(-model["gamma"] * np.einsum("ij,ij->i", gaps, gaps)) @ model["weights"]

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from processing.arrays import Floats, Pixels
-from processing.models import load_model
+from processing.weights import load_weights
 
 _SIDE = 64
 _HOG_CELLS, _HOG_BINS = 8, 9
@@ -22,7 +22,7 @@ def appearance(rgb: Pixels) -> Floats:
     levelled = strength / (np.sqrt(cv2.GaussianBlur(strength * strength, (0, 0), 4)) + 0.02)
     hog = _cell_histograms(levelled, angle / np.pi, _HOG_BINS, _HOG_CELLS)
 
-    words = load_model("words")["centres"]
+    words = load_weights("words")["centres"]
     closeness = _patches(strength, angle) @ words.T - np.einsum("ij,ij->i", words, words) / 2
     votes = np.exp(_SOFTNESS * (closeness - closeness.max(axis=1, keepdims=True)))
     regions = _shares(_WORD_CELLS - _PATCH_CELLS + 1, _REGIONS)

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from processing.arrays import Floats, Pixels
-from processing.models import load_model
 from processing.segmentation.cues import cues
+from processing.weights import load_weights
 
 WIDTHS = (12, 20, 32, 48, 48)  # Channels at each halving of the grid.
 HINT_LEVEL = 2  # Where the grid is that of DINOv2's patches.
@@ -13,7 +13,7 @@ HINT_LEVEL = 2  # Where the grid is that of DINOv2's patches.
 
 def object_log_odds(rgb: Pixels, hints: Floats | None = None) -> Floats:
     """On the square grid of the cues. With `hints`, by the network that was trained with them."""
-    model = load_model("objects" if hints is None else "hinted_objects")
+    model = load_weights("objects" if hints is None else "hinted_objects")
 
     def layer(values: Floats, name: str) -> Floats:
         return np.maximum(_convolved(values, model[name]) + model[f"{name}_bias"], 0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from processing.arrays import Floats
-from processing.models import load_model
+from processing.weights import load_weights
 
 # The log likelihood ratio that is needed. Prototypes are picked for being near many outlines, and
 # no sample of all sorts is like another, so unrelated outlines reach a little by chance.
@@ -12,7 +12,7 @@ _EVIDENCE, _EVIDENCE_FOR_EACH = 3.0, 0.3
 
 def general_terms() -> Floats:
     """The Fourier terms of some hundreds of unrelated things."""
-    return load_model("general_shapes")["terms"].view("c8")
+    return load_weights("general_shapes")["terms"].view("c8")
 
 
 def beats_chance(own_gaps: Floats, general_gaps: Floats) -> bool:

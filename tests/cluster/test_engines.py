@@ -16,7 +16,7 @@ from cluster.progress import Progress
 from cluster.store import open_store
 from cluster.store.tables import read_table
 from imglean import Run
-from imglean.stages.by_shard import part_key, run_image_stage
+from imglean.pipeline.by_shard import part_key, run_image_stage
 from imglean.stages.image_stages import SCREEN
 from processing.clustering.kmeans import kmeans
 from processing.clustering.partitions import serial_map

@@ -8,8 +8,8 @@ from PIL import Image, ImageFilter
 from sklearn.datasets import load_sample_images
 
 from imglean import Run
-from processing.copies.index import best_candidates, groups_of
-from processing.copies.verification import are_copies
+from processing.dedup.index import best_candidates, groups_of
+from processing.dedup.verification import are_copies
 from tests.support.edits import EDITS
 from tests.support.pictures import encoded
 from training.graphics import graphic

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from processing.fragments import model as models
-from processing.fragments.contexts import MIRRORED, fragments_of
-from processing.fragments.evolution import salient_vertices
-from processing.fragments.model import Embedding, ShapeModel
-from processing.fragments.retrieval import diffused
+from processing.shapes.contour_fragments import model as models
+from processing.shapes.contour_fragments.contexts import MIRRORED, fragments_of
+from processing.shapes.contour_fragments.evolution import salient_vertices
+from processing.shapes.contour_fragments.model import Embedding, ShapeModel
+from processing.shapes.contour_fragments.retrieval import diffused
 from processing.shapes.polygons import resample
 from tests.support.silhouettes import outline
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from processing.naming.titles import WordCounts, title_of
-from processing.naming.voting import vote
-from processing.places.distances import grouped, mean_position, metres_between
+from processing.retrieval.naming.titles import WordCounts, title_of
+from processing.retrieval.naming.voting import vote
+from processing.retrieval.places.distances import grouped, mean_position, metres_between
 
 NOTHING_KNOWN = WordCounts(0, {})
 PAPER = [

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from imglean.demo.drawing import draw
-from processing.models import load_model
 from processing.ranking.cut import wrong_count
 from processing.ranking.features import appearance
 from processing.ranking.scoring import Negatives, score_images
 from processing.ranking.text import Mentions, text_log_odds
 from processing.ranking.visual import best_by_text
+from processing.weights import load_weights
 
 PANDA = Mentions("red panda", ["firefox"])
 
@@ -58,7 +58,7 @@ def features(subjects, first_seed):
 
 
 def scores_of(pool, others=(), text=None):
-    generic = load_model("negatives")
+    generic = load_weights("negatives")
     negatives = Negatives(
         generic["levels"] * generic["step"], features(others, 900), list(map(str, others))
     )

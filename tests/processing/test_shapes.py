@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from imglean.demo.drawing import draw
 from imglean.stages.image_stages import OUTLINE
-from processing.finding.detection import find_shapes
 from processing.images.decoding import decode
-from processing.matching.extraction import features_of
-from processing.matching.features import Features
-from processing.matching.voices import by_boundaries, by_words
+from processing.retrieval.extraction import features_of
+from processing.retrieval.features import Features
+from processing.retrieval.voices import by_boundaries, by_words
 from processing.shapes.chance import general_terms
+from processing.shapes.detection.detection import find_shapes
 from processing.shapes.fourier import describe
 from processing.shapes.outlines import find_outlines
 from processing.shapes.prototypes import find_prototypes

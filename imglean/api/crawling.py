@@ -1,0 +1,128 @@
+"""The methods of `Run` that use the network."""
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cluster.errors import InputError
+from crawler.keywords.names import Kind, Name, Queries
+from imglean.api.processing import ProcessingMethods, check_stage
+from imglean.dataset.kinds import record_kinds
+from imglean.paths import Location
+from imglean.settings import merged
+
+if TYPE_CHECKING:
+    from imglean.dataset.status import Status
+
+
+class CrawlingMethods(ProcessingMethods):
+    def harvest(
+        self,
+        names: Iterable[str | Name],
+        *,
+        kind: Kind = "object",
+        seed_urls: Sequence[str] = (),
+        until: str | None = "shapes",
+        refit: bool = False,
+    ) -> "Status":
+        """Search for the names and download their images, then process them up to `until`."""
+        from crawler.frontier.driver import crawl_on
+        from crawler.harvest import Harvest, open_session
+        from crawler.worker import warm_up
+        from imglean.inputs.names import checked_names
+
+        check_stage(until or "shapes")
+        settings = self._settings(may_be_new=True, processes=bool(until))
+        names = checked_names(names, kind)
+        session = open_session(self._store, settings.crawl, searches=not seed_urls, names=names)
+        with self._engine(settings if until else None) as engine:
+            warm_up(engine)
+            work = Harvest(names, seed_urls, settings.crawl, self._progress)
+            with self._writing(settings, engine):
+                record_kinds(self._store, {name.text: name.kind for name in names})
+                crawl_on(engine, session, work, self._progress)
+                if until:
+                    self._process(engine, settings, until, refit)
+        return self.status()
+
+    def crawl(
+        self, names: Iterable[str | Name], *, kind: Kind = "object", seed_urls: Sequence[str] = ()
+    ) -> "Status":
+        """Download only."""
+        return self.harvest(names, kind=kind, seed_urls=seed_urls, until=None)
+
+    def demo(
+        self,
+        images: Location | None = None,
+        *,
+        names: Iterable[str | Name] = (),
+        until: str = "shapes",
+        refit: bool = False,
+    ) -> "Status":
+        """Harvest a generated web on loopback, which can serve a folder's photos."""
+        from imglean.demo.hosting import hosted_demo
+        from imglean.inputs.names import checked_names
+
+        texts = [it.text for it in checked_names(names)] if names else []
+        with hosted_demo(
+            self._store.location, None if images is None else Path(images), texts
+        ) as web:
+            pointed = copy(self)
+            pointed._overrides = merged(web.settings, self._overrides)
+            return pointed.harvest(web.names, until=until, refit=refit)
+
+    def queries(self, names: Iterable[str | Name], *, kind: Kind = "object") -> list[Queries]:
+        """The senses and queries that a harvest would use. The run is not written to."""
+        from crawler.harvest import Expansion
+        from crawler.keywords.names import Vocabulary
+        from crawler.lookups import Lookups
+        from crawler.manners.identity import ContactNeeded
+        from imglean.inputs.names import checked_names
+
+        settings, names = self._settings(may_be_new=True).crawl, checked_names(names, kind)
+        work = Expansion(names, vocabulary := Vocabulary(names, settings, self._progress))
+        try:
+            with Lookups(settings, self._progress, names) as lookups:
+                for remark in lookups.run(work).remarks():
+                    self._progress.note(remark)
+        except ContactNeeded as needed:
+            self._progress.note(f"Wikipedia's keywords are left out. {needed}")
+            return [vocabulary.queries(name, None) for name in names]
+        return work.queries
+
+    def wikipedia_names(self, page: str) -> list[str]:
+        """The names on a list page, given by its title or URL. The run is not written to."""
+        from crawler.keywords.list_pages import page_title
+        from crawler.lookups import Lookups
+
+        settings, (title, language) = self._settings(may_be_new=True).crawl, page_title(page)
+        asked = {"sources": ("wikipedia",), "language": language or settings.language}
+        with Lookups(settings.model_copy(update=asked), self._progress) as lookups:
+            names = [hit["name"] for hit in lookups.hits("wikipedia-list", title)]
+        if not names:
+            raise InputError(f"Wikipedia has no page {title!r} that lists names.")
+        return names
+
+    def fetch(
+        self, urls: Location, *, url_column: str | None = None, caption_column: str | None = None
+    ) -> "Status":
+        """Download a list of URLs."""
+        settings = self._settings(may_be_new=True)
+        with self._engine() as engine:
+            from crawler.worker import warm_up
+
+            warm_up(engine)
+            from crawler.frontier.driver import crawl_on
+            from crawler.harvest import open_session
+            from crawler.lists import ListWork, store_list
+            from imglean.inputs.catalogues import read_url_list
+
+            session = open_session(self._store, settings.crawl, searches=False)
+            given = {"source": url_column, "caption": caption_column}
+            rows = read_url_list(Path(urls), {key: it for key, it in given.items() if it})
+            rows = chain([next(rows)], rows)  # A wrong file is refused before a run is made.
+            with self._writing(settings, engine):
+                crawl_on(engine, session, ListWork(store_list(self._store, rows)), self._progress)
+        return self.status()

@@ -1,0 +1,48 @@
+"""The methods of `Run` that clean, rank and search its images."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cluster.engine import Engine
+from cluster.errors import InputError, check_choice
+from imglean.api.base import RunBase
+from imglean.paths import Location
+from imglean.settings import Settings
+from imglean.stages.models import uses_neural
+from processing.reasons import Refusal
+
+if TYPE_CHECKING:
+    from imglean.dataset.status import Status
+    from imglean.search.similarity import Similar
+
+
+class ProcessingMethods(RunBase):
+    def process(self, *, until: str = "shapes", refit: bool = False) -> "Status":
+        """Filter, rank and find shapes, and write the report. Finished work is not repeated."""
+        check_stage(until)
+        settings = self._settings(processes=True)
+        with self._engine(settings) as engine, self._writing(settings, engine):
+            self._process(engine, settings, until, refit)
+        return self.status()
+
+    def similar(self, image: Location, count: int = 12) -> "Similar":
+        """The kept images that look most like a picture, and those of the most similar shape."""
+        from imglean.inputs.folders import read_file
+        from imglean.search.similarity import Similar, similar_rows
+
+        is_neural = uses_neural(self._settings().models or "classic")
+        try:
+            return Similar.of(*similar_rows(self._store, read_file(Path(image)), is_neural, count))
+        except Refusal as refusal:
+            raise InputError(f"{image}: {refusal}") from None
+
+    def _process(self, engine: Engine, settings: Settings, until: str, refit: bool) -> None:
+        from imglean.pipeline.runner import run_stages
+        from imglean.report.overview import write_overview
+
+        index = run_stages(engine, self._store, settings, until, refit, self._progress)
+        write_overview(engine, self._store, index)
+
+
+def check_stage(until: str) -> None:
+    check_choice("stage", until, ("filter", "rank", "shapes"))

@@ -1,0 +1,37 @@
+"""The methods of `Run` that let a person correct it."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from cluster.errors import InputError
+from cluster.run.manifest import read_settings
+from imglean.api.processing import ProcessingMethods
+
+if TYPE_CHECKING:
+    from imglean.review.server import ReviewServer
+
+
+class ReviewingMethods(ProcessingMethods):
+    def label(self, name: str | None, ids: str | Iterable[str], accepted: bool | None) -> None:
+        """Accept or reject a name's images, or with None take their labels back.
+
+        Tables and exports follow at once. `process` ranks the other images by the labels.
+        """
+        from imglean.dataset.labels import append_labels
+        from imglean.dataset.results import unlabelled_tables
+
+        read_settings(self._store)
+        ids = [ids] if isinstance(ids, str) else list(ids)
+        tables = unlabelled_tables(self._store, [], [name])
+        known = {it for table in tables for it in table["id"].to_pylist()}
+        if unknown := [it for it in ids if not it or it not in known]:
+            raise InputError(f"The name {name!r} has no image with the id {unknown[0]!r}.")
+        append_labels(self._store, [(name, it, accepted) for it in ids])
+
+    def serve(self, *, host: str = "127.0.0.1", port: int = 0) -> "ReviewServer":
+        """Start the review page in the background. Port 0 is any free one."""
+        from imglean.review.desk import Desk
+        from imglean.review.server import ReviewServer
+
+        desk = Desk(self._store, self._settings(), lambda until: self.process(until=until))
+        return ReviewServer(desk, self._store.location.rpartition("/")[2], host, port)

@@ -1,0 +1,1 @@
+"""A run's data: its schema, results, labels, verdicts, tables and status."""

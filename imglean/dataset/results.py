@@ -1,0 +1,162 @@
+"""Read a run's results, whichever stages have run."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cluster.run.rows import SCHEMA, current_rows
+from cluster.store import Store
+from cluster.store.tables import read_table
+from imglean.dataset.keys import digest
+from imglean.dataset.kinds import read_kinds
+from imglean.dataset.labels import read_labels
+from imglean.dataset.schema import JUDGEMENT, RESULT
+from imglean.dataset.verdict import with_cut, with_labels
+
+STAGES = ("filter", "rank", "shapes")
+OVERVIEW = "report/index.html"
+_IDENTITY = ["name", "source", "order", "id", "reason", "status"]
+_INDEX = "results.json"
+
+
+@dataclass
+class NameSummary:
+    name: str | None
+    found: int = 0
+    downloaded: int = 0
+    kept: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)  # By reason.
+    failed: dict[str, int] = field(default_factory=dict)
+    prototypes: int | None = None
+    parts: dict[str, str] = field(default_factory=dict)  # The key of each finished stage's table.
+    inputs: str = ""  # A digest of all that its bucket's results came from,
+    labels: str = ""  # and of its labels when they were counted.
+    page: str = ""  # A digest of what its page in the report was made from.
+    drawings: list[str] = field(default_factory=list)  # SVG paths of the main prototypes.
+
+    @property
+    def latest_part(self) -> str:
+        return [*self.parts.values()][-1]
+
+    def count(self, table: pa.Table) -> None:
+        """From all of the name's rows."""
+        self.found, self.downloaded = len(table), len(table) - table["id"].null_count
+        self.kept, self.dropped, self.failed = 0, {}, {}
+        counts = table.group_by(["status", "reason"]).aggregate([([], "count_all")])
+        for row in counts.sort_by(
+            [("count_all", "descending"), ("reason", "ascending")]
+        ).to_pylist():
+            if row["status"] == "kept":
+                self.kept = row["count_all"]
+            else:
+                getattr(self, row["status"])[row["reason"]] = row["count_all"]
+
+
+@dataclass
+class ResultIndex:
+    last_row_file: str = ""  # Later row files are not processed yet.
+    names: list[NameSummary] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, store: Store) -> "ResultIndex":
+        stored = store.read_json(_INDEX, {})
+        return cls(
+            stored.get("last_row_file", ""), [NameSummary(**it) for it in stored.get("names", [])]
+        )
+
+    def write(self, store: Store) -> None:
+        store.write_json(_INDEX, self)
+
+    def new_row_files(self, store: Store) -> list[str]:
+        return [key for key in store.list("rows") if key > self.last_row_file]
+
+
+def name_order(name: str | None) -> tuple[bool, str, str]:
+    return name is None, (name or "").casefold(), name or ""
+
+
+def split_by_name(table: pa.Table) -> Iterator[tuple[str | None, pa.Table]]:
+    """Rows keep their order within a name."""
+    table = table.sort_by("name")
+    start = 0
+    for entry in pc.value_counts(table["name"]).to_pylist():
+        yield entry["values"], table.slice(start, entry["counts"])
+        start += entry["counts"]
+
+
+def name_tables(
+    store: Store,
+    columns: list[str],
+    only: Collection[str | None] | None = None,
+    min_score: float | None = None,
+) -> Iterator[pa.Table]:
+    """Each name's current rows, best first, with the user's labels applied.
+
+    `min_score` replaces the cut that the run was processed with.
+    """
+    labels, kinds = read_labels(store), {} if min_score is None else read_kinds(store)
+    for table in unlabelled_tables(store, [*columns, "curated"], only):
+        name = table["name"][0].as_py()
+        if min_score is not None:
+            table = with_cut(table, min_score, kinds.get(name, "object"))
+        yield with_labels(table, labels.get(name, {}))
+
+
+def unlabelled_tables(
+    store: Store, columns: list[str], only: Collection[str | None] | None = None
+) -> Iterator[pa.Table]:
+    index, needed = ResultIndex.read(store), sorted({*columns, *_IDENTITY, "score"} - {"label"})
+    parts = {summary.name: summary.latest_part for summary in index.names}
+    new = _new_rows(store, index, needed, lambda table: table)
+    for name in sorted(parts.keys() | new.keys(), key=name_order):
+        if only is not None and name not in only:
+            continue
+        tables = [read_table(store, parts[name], needed, RESULT)] if name in parts else []
+        if name in new:
+            tables.append(new.pop(name).sort_by([("order", "ascending"), ("source", "ascending")]))
+            tables = [current_rows(pa.concat_tables(tables, promote_options="default"))]
+        yield tables[0]
+
+
+def name_summaries(store: Store) -> dict[str | None, NameSummary]:
+    """Names with rows that are not processed yet are counted anew, and have no finished stages."""
+    index, labels = ResultIndex.read(store), read_labels(store)
+    summaries = {summary.name: summary for summary in index.names}
+    relabelled = {it.name for it in index.names if it.labels != digest(labels.get(it.name, {}))}
+    for name, table in _new_rows(store, index, _IDENTITY, _countable).items():
+        earlier = summaries.get(name)
+        judged = [_countable(read_table(store, earlier.latest_part, _IDENTITY))] if earlier else []
+        summaries[name] = NameSummary(name, prototypes=earlier.prototypes if earlier else None)
+        summaries[name].count(current_rows(pa.concat_tables([*judged, table])))
+        relabelled |= {name} & labels.keys()
+    for table in name_tables(store, [], relabelled) if relabelled else ():
+        summaries[table["name"][0].as_py()].count(table)
+    return summaries
+
+
+def _new_rows(
+    store: Store, index: ResultIndex, columns: list[str], reduce: Callable[[pa.Table], pa.Table]
+) -> dict[str | None, pa.Table]:
+    stored = [column for column in columns if column in SCHEMA.names]
+    keys = index.new_row_files(store)
+    tables = [reduce(_unjudged(read_table(store, key, stored, SCHEMA), columns)) for key in keys]
+    return dict(split_by_name(pa.concat_tables(tables))) if tables else {}
+
+
+def _countable(table: pa.Table) -> pa.Table:
+    """Without the long texts, so that counting a huge crawl takes little memory."""
+    columns = {name: table[name] for name in _IDENTITY}
+    columns["source"] = pa.array(map(hash, table["source"].to_pylist()), pa.int64())
+    columns["id"] = pc.binary_length(table["id"])
+    return pa.table(columns)
+
+
+def _unjudged(rows: pa.Table, columns: Iterable[str]) -> pa.Table:
+    status = pc.if_else(rows["reason"].is_null(), "kept", "failed")
+    for column in JUDGEMENT:
+        if column.name in columns:
+            values = status if column.name == "status" else pa.nulls(len(rows), column.type)
+            rows = rows.append_column(column, values)
+    return rows

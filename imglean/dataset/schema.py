@@ -1,0 +1,30 @@
+"""The columns that processing adds to a run's rows."""
+
+import pyarrow as pa
+
+from cluster.run.rows import SCHEMA
+
+COPY_CREDIT = ("source", "page_url", "author", "licence", "licence_url")
+
+JUDGEMENT = pa.schema(
+    {
+        "status": pa.string(),
+        "duplicate_of": pa.string(),
+        "copy_group": pa.string(),  # The same for all copies of an image, under any name.
+        "copies": pa.list_(pa.struct(dict.fromkeys(COPY_CREDIT, pa.string()))),
+        "drawing": pa.float64(),
+        "score": pa.float64(),
+        "text_score": pa.float64(),
+        "visual_score": pa.float64(),
+        "has_outline": pa.bool_(),
+        "outline_flaw": pa.string(),
+        "outline": pa.list_(pa.binary()),
+        "terms": pa.binary(),
+        "objects": pa.int32(),
+        "cluster": pa.int32(),
+        "cluster_place": pa.int32(),  # By distance from the prototype, which is 0.
+        "cluster_spread": pa.float64(),
+        "cluster_keyword": pa.string(),
+    }
+)
+RESULT = pa.unify_schemas([SCHEMA, JUDGEMENT])

@@ -1,0 +1,55 @@
+"""Where a run stands."""
+
+from dataclasses import dataclass
+
+from cluster.store import Store
+from crawler.frontier.summary import CrawlSummary
+from imglean.dataset.results import OVERVIEW, STAGES, NameSummary, name_order, name_summaries
+
+
+@dataclass(frozen=True)
+class NameStatus:
+    name: str | None
+    found: int
+    kept: int
+    dropped: dict[str, int]  # By reason.
+    failed: dict[str, int]
+    shortfall: int  # Downloads short of the limit.
+    prototypes: int | None
+
+
+@dataclass(frozen=True)
+class Status:
+    run: str
+    names: list[NameStatus]
+    remarks: list[str]  # Failed providers, and what is left to do.
+    report: str | None
+
+    @property
+    def obtained(self) -> int:
+        return sum(name.found - sum(name.failed.values()) for name in self.names)
+
+
+def read_status(store: Store) -> Status:
+    crawl = CrawlSummary.read(store)
+    summaries = name_summaries(store)
+    remarks = crawl.remarks()
+    waiting = [it for it in summaries.values() if STAGES[-1] not in it.parts and it.downloaded]
+    if waiting:
+        remarks.append(
+            f"Not fully processed: {len(waiting):,} of the names. Run `imglean process`."
+        )
+    if drawn := [it for it in summaries.values() if 2 * it.dropped.get("drawing", 0) > it.found]:
+        remarks.append(
+            f"Mostly dropped as drawings: {len(drawn):,} of the names. To keep them, process with "
+            "--keep-drawings, or add your own specimens with --curated."
+        )
+    names = []
+    for name in sorted(summaries.keys() | crawl.limits.keys(), key=name_order):
+        it = summaries.get(name, NameSummary(name))
+        shortfall = max(crawl.limits.get(name or "", 0) - it.downloaded, 0)
+        names.append(
+            NameStatus(name, it.found, it.kept, it.dropped, it.failed, shortfall, it.prototypes)
+        )
+    has_report = any(it.page for it in summaries.values())
+    return Status(store.location, names, remarks, store.locate(OVERVIEW) if has_report else None)

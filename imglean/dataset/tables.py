@@ -1,0 +1,107 @@
+"""The public tables of a run."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import orjson
+import pyarrow as pa
+
+from cluster.run.rows import TEXT_FEATURES, Row
+from cluster.store import Store
+from cluster.store.tables import read_table
+from crawler.frontier.journal import answer_log
+from imglean.dataset.outlines import outline_loops
+from imglean.dataset.results import ResultIndex, name_tables
+from imglean.dataset.schema import RESULT
+
+IMAGE_COLUMNS = [
+    *("id", "name", "source", "page_url", "status", "reason", "detail", "label"),
+    *("width", "height", "format"),
+    *("duplicate_of", "copy_group", "copies", "drawing", "score", "text_score", "visual_score"),
+    *("has_outline", "outline_flaw", "objects", "cluster"),
+    *("title", "caption", "tags", "creator", "author", "licence", "licence_url", "lat", "lon"),
+    *("provider", "mode", "query", "rank", *TEXT_FEATURES),
+]
+_TEXT, _LOOP = pa.string(), pa.list_(pa.list_(pa.float64()))
+_SCHEMAS = {
+    "prototypes": pa.schema(
+        {"name": _TEXT, "cluster": pa.int32(), "size": pa.int64(), "spread": pa.float64()}
+        | {"keyword": _TEXT, "image_id": _TEXT, "points": _LOOP, "holes": pa.list_(_LOOP)}
+    ),
+    "pages": pa.schema({"url": _TEXT, "reason": _TEXT, "detail": _TEXT, "pictures": pa.int64()}),
+}
+
+
+def image_rows(store: Store) -> Iterator[Row]:
+    """Name by name, best first."""
+    for table in name_tables(store, [*IMAGE_COLUMNS, "extra"]):
+        for batch in table.select([*IMAGE_COLUMNS, "extra"]).to_batches(5000):
+            yield from map(with_own_columns, batch.to_pylist())
+
+
+def arrow_table(store: Store, name: str) -> pa.Table:
+    if name != "images":
+        return pa.Table.from_pylist(list(TABLES[name](store)), _SCHEMAS[name])
+    columns = [*IMAGE_COLUMNS, "extra"]
+    empty = RESULT.append(pa.field("label", pa.string())).empty_table()
+    table = pa.concat_tables(it.select(columns) for it in (empty, *name_tables(store, columns)))
+    extras = [with_own_columns({"extra": it}) for it in table["extra"].to_pylist()]
+    for column in dict.fromkeys(column for row in extras for column in row):
+        values = [row.get(column) for row in extras]
+        if len({type(it) for it in values if it is not None}) > 1:  # Lists may disagree on a type.
+            values = [None if it is None else str(it) for it in values]
+        table = table.append_column(column, pa.array(values))
+    return table.remove_column(len(IMAGE_COLUMNS))
+
+
+def with_own_columns(row: Row) -> Row:
+    """Spread out the user's own columns. One that is named like ours gets `input_` in front."""
+    for column, value in orjson.loads(row.pop("extra") or "{}").items():
+        row[f"input_{column}" if column in IMAGE_COLUMNS else column] = value
+    return row
+
+
+def clusters(store: Store) -> Iterator[list[Row]]:
+    """The rows of each validated cluster, from its prototype outwards."""
+    for summary in ResultIndex.read(store).names:
+        if summary.prototypes:
+            table = read_table(store, summary.latest_part)
+            order = [("cluster", "ascending"), ("cluster_place", "ascending")]
+            members = table.filter(table["cluster"].is_valid()).sort_by(order).to_pylist()
+            yield from (list(rows) for _, rows in groupby(members, lambda row: row["cluster"]))
+
+
+def prototype_rows(store: Store) -> Iterator[Row]:
+    for members in clusters(store):
+        row = members[0]
+        points, *holes = (loop.round(1).tolist() for loop in outline_loops(row))
+        yield {
+            "name": row["name"],
+            "cluster": row["cluster"],
+            "size": len(members),
+            "spread": row["cluster_spread"],
+            "keyword": row["cluster_keyword"] or row["name"],
+            "image_id": row["id"],
+            "points": points,
+            "holes": holes,
+        }
+
+
+def page_rows(store: Store) -> Iterator[Row]:
+    """Each web page that was asked for, with its latest outcome."""
+    pages: dict[str, Row] = {}
+    for table in answer_log(store).tables():
+        for key, _, data in zip(*table.to_pydict().values(), strict=True):
+            if key.startswith("page "):
+                page = orjson.loads(data)
+                refusal = page.get("opt_out") or page
+                pages[key] = {
+                    "url": key.removeprefix("page "),
+                    "reason": refusal.get("reason"),
+                    "detail": refusal.get("detail"),
+                    "pictures": len(page["pictures"]) if "pictures" in page else None,
+                }
+    return (pages[key] for key in sorted(pages))
+
+
+TABLES = {"images": image_rows, "prototypes": prototype_rows, "pages": page_rows}

@@ -1,0 +1,137 @@
+"""Shards fill by host, and later stages work by name. This brings each name's data together."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cluster.engine import Engine
+from cluster.run.rows import SCHEMA, Row
+from cluster.store import Store
+from cluster.store.regroup import Section, find_sections, gather, scatter
+from cluster.store.tables import read_table
+from imglean.dataset.keys import digest
+from imglean.pipeline.by_shard import part_key
+from imglean.stages.image_stages import ImageStage
+
+_BATCH_BYTES = 1 << 20  # Of row files.
+_BATCH_FILES = 16
+_ROWS_IN_BUCKET = 4000
+_MIN_BUCKETS, _MAX_BUCKETS = 16, 4096
+
+Batch = tuple[str, ...]  # Consecutive row files.
+
+
+@dataclass(frozen=True)
+class Census:
+    batches: list[Batch]
+    shards: dict[str, int]  # The number of images in each.
+    rows: int
+    names: int
+
+    @property
+    def buckets(self) -> int:
+        """A power of two, so that it changes only when the run has doubled."""
+        wanted = 1 << (self.rows // _ROWS_IN_BUCKET).bit_length()
+        return min(max(wanted, _MIN_BUCKETS), _MAX_BUCKETS)
+
+
+def take_census(engine: Engine, store: Store) -> Census:
+    """Row files are only ever added, so a top-up changes no batch but the last."""
+    batches: list[Batch] = []
+    size = 0
+    for key, file_size in store.list("rows").items():
+        if not batches or size >= _BATCH_BYTES or len(batches[-1]) >= _BATCH_FILES:
+            batches.append(())
+            size = 0
+        batches[-1] += (key,)
+        size += file_size
+    shards: Counter[str] = Counter()
+    rows, names = 0, set()
+    for counts, batch_rows, batch_names in engine.map(_count, [(store, it) for it in batches]):
+        shards |= counts
+        rows += batch_rows
+        names |= batch_names
+    return Census(batches, dict(shards), rows, len(names))
+
+
+def _count(task: tuple[Store, Batch]) -> tuple[Counter[str], int, set[str | None]]:
+    table = _read_batch(*task, ["name", "shard", "id"])
+    images = set(zip(table["shard"].to_pylist(), table["id"].to_pylist(), strict=True))
+    return (
+        Counter(shard for shard, _ in images if shard),
+        len(table),
+        set(table["name"].to_pylist()),
+    )
+
+
+@dataclass(frozen=True)
+class View:
+    """Some columns of a per-image stage, or with no stage the rows themselves."""
+
+    name: str
+    stage: ImageStage | None = None
+    columns: tuple[str, ...] = ()
+
+
+def regroup(engine: Engine, store: Store, census: Census, view: View) -> list[list[Section]]:
+    """For each bucket of names, where its share of the view lies."""
+    source = view.stage and part_key(view.stage, "")
+    tasks = {
+        digest(batch, census.buckets, source, view.columns or SCHEMA.names): (
+            store,
+            view,
+            batch,
+            census.buckets,
+        )
+        for batch in census.batches
+    }
+    keys = run_missing(engine, store, f"parts/by-name/{view.name}", _scatter_batch, tasks)
+    return find_sections(store, keys, census.buckets)
+
+
+def run_missing(
+    engine: Engine,
+    store: Store,
+    folder: str,
+    write: Callable[[Any], None],
+    tasks: Mapping[str, tuple[Any, ...]],
+) -> list[str]:
+    """Make `folder` hold one part for each task. `write` gets a key and its task."""
+    wanted = {f"{folder}/{name}": task for name, task in tasks.items()}
+    finished = store.list(folder)
+    engine.map(write, [(key, *task) for key, task in wanted.items() if key not in finished])
+    store.delete(finished.keys() - wanted.keys())
+    return list(wanted)
+
+
+def by_id(store: Store, sections: Sequence[Section]) -> dict[str, Row]:
+    """A bucket of a per-image view."""
+    return {row["id"]: row for row in gather(store, sections).to_pylist()} if sections else {}
+
+
+def _scatter_batch(task: tuple[str, Store, View, Batch, int]) -> None:
+    key, store, view, batch, buckets = task
+    scatter(store, key, read_view(store, batch, view), "name", buckets)
+
+
+def read_view(store: Store, batch: Batch, view: View) -> pa.Table:
+    """For a per-image view, a row with `name` and `id` for each of the batch's images."""
+    if view.stage is None:
+        return _read_batch(store, batch, None)
+    rows = _read_batch(store, batch, ["name", "id", "shard"])
+    pieces = []
+    for shard in rows["shard"].drop_null().unique().to_pylist():
+        part = read_table(store, part_key(view.stage, shard), ["id", *view.columns])
+        wanted = rows.filter(pc.equal(rows["shard"], shard))
+        places = pc.index_in(wanted["id"], part["id"].combine_chunks())
+        names = wanted["name"].filter(places.is_valid())
+        pieces.append(part.take(places.drop_null()).append_column("name", names))
+    return pa.concat_tables(pieces) if pieces else rows.slice(0, 0)
+
+
+def _read_batch(store: Store, batch: Batch, columns: list[str] | None) -> pa.Table:
+    return pa.concat_tables(read_table(store, key, columns, SCHEMA) for key in batch)

@@ -1,0 +1,1 @@
+"""Search the pictures of a run."""

@@ -1,0 +1,55 @@
+"""Where a picture looks like the parts of a known kind of object, by DINOv2's patch tokens."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from processing.arrays import Floats, Pixels, Points
+from processing.networks.encoders import dino_grids
+from processing.numeric import unit
+from processing.segmentation.masks import exact_mask
+from processing.weights import load_weights
+
+MAX_EXAMPLES = 8
+_EXAMPLE_SIDE, _SCENE_SIDE = 140, 322
+
+
+def look_of(examples: Sequence[tuple[Pixels, Points]]) -> Floats | None:
+    """The mean token inside the pictures' outlines, at several angles. Silhouettes have no look."""
+    photos = [it for it in examples if not exact_mask(it[0], None)]
+    views = [
+        _turned(rgb, outline, degrees)
+        for number, (rgb, outline) in enumerate(photos)
+        for degrees in (0, 45 * number + 22, 45 * number + 202)
+    ]
+    if not views:
+        return None
+    grids = dino_grids([rgb for rgb, _ in views], _EXAMPLE_SIDE)
+    inside = np.array(
+        [cv2.resize(mask, grids.shape[1:3], interpolation=cv2.INTER_AREA) for _, mask in views]
+    )
+    return unit(np.tensordot(inside**2, _whitened(grids), 3))
+
+
+def likeness_maps(rgb: Pixels, looks: Sequence[Floats | None]) -> list[Floats | None]:
+    """For each look, its cosine with each patch of the picture."""
+    tokens = _whitened(dino_grids([rgb], _SCENE_SIDE)[0])
+    return [None if it is None else tokens @ it for it in looks]
+
+
+def _turned(rgb: Pixels, outline: Points, degrees: float) -> tuple[Pixels, Floats]:
+    """The object and its mask in a square, however small the object is in its picture."""
+    low, high = outline.min(axis=0), outline.max(axis=0)
+    side, middle = 2 * _EXAMPLE_SIDE, (low + high) / 2
+    turn = cv2.getRotationMatrix2D(middle.tolist(), degrees, 0.8 * side / (high - low).max())
+    turn[:, 2] += side / 2 - middle
+    polygon = np.rint(cv2.transform(outline[None], turn)).astype(np.int32)
+    mask = cv2.fillPoly(np.zeros((side, side), np.float32), [polygon], (1,))
+    return cv2.warpAffine(rgb, turn, (side, side), borderMode=cv2.BORDER_REPLICATE), mask
+
+
+def _whitened(tokens: Floats) -> Floats:
+    """What any photo's patches have in common is taken out."""
+    model = load_weights("looks")
+    return unit((tokens - model["mean"]) @ model["whitening"])

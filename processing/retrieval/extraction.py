@@ -1,0 +1,32 @@
+"""From a picture to its features."""
+
+import numpy as np
+
+from processing.arrays import Floats
+from processing.filtering.junk import junk_content
+from processing.images.decoding import Picture
+from processing.images.shrinking import fitted_size, shrink
+from processing.reasons import Reason
+from processing.retrieval.boundaries import object_features
+from processing.retrieval.features import Features, Local, no_features
+from processing.retrieval.keypoints import root_sift
+from processing.segmentation.masks import WORKING_SIDE
+from processing.shapes.outlines import find_outlines
+
+INDEXED_POINTS, QUERY_POINTS = 1000, 1500  # A query often shows its subject small, among clutter.
+
+
+def features_of(picture: Picture, points: int) -> Features:
+    return Features(root_sift(picture.rgb, points), *object_of(picture), np.empty(0))
+
+
+def object_of(picture: Picture) -> tuple[Local, Floats]:
+    """The main object's boundary descriptors and colours."""
+    height, width = picture.rgb.shape[:2]
+    size = fitted_size(width, height, WORKING_SIDE)
+    rgb, alpha = shrink(picture.rgb, size), picture.alpha
+    is_blank = alpha is None and junk_content(rgb) == Reason.BLANK
+    outlines = (
+        [] if is_blank else find_outlines(rgb, None if alpha is None else shrink(alpha, size))
+    )
+    return object_features(rgb, outlines[0]) if outlines else (no_features(), np.empty(0))

@@ -1,0 +1,16 @@
+"""Trained models as plain arrays. `training/` makes them, and the manual credits their data."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from processing.arrays import Floats
+
+FOLDER = Path(__file__).parent
+
+
+@cache
+def load_weights(name: str) -> dict[str, Floats]:
+    with np.load(FOLDER / f"{name}.npz", allow_pickle=False) as arrays:
+        return {key: array.astype(np.float32) for key, array in arrays.items()}
