@@ -24,6 +24,9 @@ class Name:
     keywords: tuple[str, ...] = ()  # If given, these are the only queries.
     kind: Kind = "object"
     position: tuple[float, float] | None = None  # Of a place, if Wikipedia is not to be asked.
+    description: str | None = None  # What the name means, for the image-text model.
+    exclusions: tuple[str, ...] = ()  # Things that do not count as it.
+    examples: tuple[str, ...] = ()  # Files or folders of pictures that show it.
 
 
 @dataclass(frozen=True)
