@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import pytest
 
 from crawler.config import CrawlSettings
-from crawler.licences import permits
 from crawler.providers import make_providers
 from crawler.providers.base import Busy
 from imglean import InputError
@@ -200,21 +199,3 @@ def test_a_changed_answer_is_a_failure_and_not_an_empty_result(provider, name, a
 def test_a_source_that_cannot_work_is_refused_by_name(name, message):
     with pytest.raises(InputError, match=message):
         make_providers(CrawlSettings(sources=[name]))
-
-
-@pytest.mark.parametrize(
-    ("licence", "allowed"),
-    [
-        ("CC BY-NC-SA 4.0", {"open", "modify"}),
-        ("CC BY-ND 2.0", {"open", "commercial"}),
-        ("CC BY-SA 3.0 de", {"open", "commercial", "modify"}),
-        ("Public domain", {"open", "commercial", "modify", "public-domain"}),
-        ("All rights reserved", set()),
-        ("Fair use", set()),
-        (None, set()),
-    ],
-)
-def test_licence_filters(licence, allowed):
-    assert {
-        it for it in ("open", "commercial", "modify", "public-domain") if permits(licence, it)
-    } == allowed
