@@ -104,13 +104,17 @@ def within(split: str | None, key: str) -> str:
 
 def _converted(row: Row, data: bytes, formats: Collection[str], max_side: int | None) -> Picture:
     """`width` and `height` become those of the exported file."""
-    from processing.images.headers import open_image, orientation
-    from processing.images.limits import MAX_PIXELS
+    from processing.images.headers import read_header
+    from processing.images.limits import PIXEL_CEILING
 
-    image, extension = open_image(data, MAX_PIXELS), row["format"]
-    width, height = image.size
+    image, extension = read_header(data, PIXEL_CEILING), row["format"]
+    width, height = image.width, image.height
     # Some loaders ignore EXIF's orientation, and would show the picture on its side.
-    if extension not in formats or orientation(image) != 1 or max(image.size) > (max_side or 2**31):
+    if (
+        extension not in formats
+        or image.orientation != 1
+        or max(width, height) > (max_side or 2**31)
+    ):
         from processing.images.decoding import decode, encode_jpeg, encode_png
 
         picture = decode(data, max_side)

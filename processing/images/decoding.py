@@ -1,4 +1,4 @@
-"""Bytes of any common format to upright sRGB pixels, at the least resolution needed."""
+"""Decode any common format to upright sRGB pixels, at the least resolution needed."""
 
 import io
 import math
@@ -11,53 +11,60 @@ import simplejpeg
 from PIL import Image, ImageCms
 
 from processing.arrays import Pixels
-from processing.images.headers import open_image, orientation, upright_size
-from processing.images.limits import MAX_PIXELS
+from processing.images.headers import Header, open_image, open_with_pillow, refusing_broken_input
+from processing.images.limits import PIXEL_CEILING
+from processing.images.rasters import Raster, turned
 from processing.images.shrinking import fitted_size, shrink
 from processing.reasons import Reason, Refusal
 
 # libjpeg reports missing or garbled scan data with these warnings, and paints the rest grey.
 _DAMAGE = ("premature end", "bad huffman", "bad arithmetic", "instead of rst")
+_MAX_JPEG_REDUCTION = 8
+_STREAMED_PNG_PIXELS = 8_000_000  # A larger PNG is never held whole unless it is wanted whole.
 
 
 @dataclass(frozen=True)
 class Picture:
-    rgb: Pixels  # transparent parts are white
-    alpha: Pixels | None  # None if every pixel is opaque
-    width: int  # of the upright original, whatever size was decoded
+    rgb: Pixels  # Rows x columns x 3. Transparent parts are white.
+    alpha: Pixels | None  # None if every pixel is opaque.
+    width: int  # Of the upright original, whatever size was decoded.
     height: int
+    is_stretched: bool = False  # The file fills only part of 16 bits, or holds floats.
 
 
-def decode(data: bytes, max_side: int | None = None, max_pixels: int = MAX_PIXELS) -> Picture:
-    """Decode the first frame, shrunk so that no side passes `max_side`. Raises `Refusal`."""
-    image = open_image(data, max_pixels)
-    try:
-        width, height = upright_size(image)
-        turn, stored_size = orientation(image), image.size
-        profile = image.info.get("icc_profile")
-        colour, alpha = _pixels(image, data, max_side)
-    except (MemoryError, Refusal):
-        raise
-    except Exception as error:  # Pillow's plugins raise many types on corrupt input.
-        raise Refusal(Reason.BROKEN, str(error)) from error
+def decode(data: bytes, max_side: int | None = None, max_pixels: int = PIXEL_CEILING) -> Picture:
+    """Decode the first frame or page to 8-bit sRGB, shrunk so that no side passes `max_side`.
 
-    size = fitted_size(*stored_size, max_side)
-    # A reduced JPEG decode rounds its sides up, to a pixel that the picture only partly fills.
-    reduction = 1 << round(math.log2(max(stored_size) / max(colour.shape[:2])))
-    extent = stored_size[0] / reduction, stored_size[1] / reduction
-    if alpha is None:
-        rgb = _to_srgb(shrink(colour, size, extent), profile)
-        return Picture(_turned(rgb, turn), None, width, height)
-    # Hidden pixels often hold black, which would bleed into the edge when shrunk.
-    rgb = shrink(_on_white(_to_srgb(colour, profile), alpha), size)
-    return Picture(_turned(rgb, turn), _turned(shrink(alpha, size), turn), width, height)
+    Raises `Refusal` for unusable bytes, and `MemoryError` if memory runs out. The default of
+    `max_pixels` takes any picture that a run may have admitted.
+    """
+    header, image = open_image(data, max_pixels)
+    with refusing_broken_input():
+        stored = header.width, header.height
+        stored = stored[::-1] if header.orientation >= 5 else stored
+        raster = _raster(data, header, image, _reduction(max(stored), max_side))
+        size = fitted_size(*stored, max_side)
+        # A reduced decode rounds its sides up, to a pixel that the picture only partly fills.
+        reduction = 1 << round(math.log2(max(stored) / max(raster.colour.shape[:2])))
+        extent = stored[0] / reduction, stored[1] / reduction
+        if raster.alpha is None:
+            rgb, alpha = _to_srgb(shrink(raster.colour, size, extent), raster.profile), None
+        else:
+            # Hidden pixels often hold black, which would bleed into the edge when shrunk.
+            flattened = _on_white(_to_srgb(raster.colour, raster.profile), raster.alpha)
+            rgb = shrink(flattened, size, extent)
+            alpha = turned(shrink(raster.alpha, size, extent), header.orientation)
+        rgb = turned(rgb, header.orientation)
+    return Picture(rgb, alpha, header.width, header.height, raster.is_stretched)
 
 
 def encode_jpeg(rgb: Pixels, quality: int) -> bytes:
+    """Encode rows x columns x 3 pixels, with 4:2:0 chroma subsampling."""
     return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(rgb), quality, colorsubsampling="420"))
 
 
 def encode_png(picture: Picture) -> bytes:
+    """Encode as RGB, or as RGBA if the picture has transparent parts."""
     image = Image.fromarray(picture.rgb)
     if picture.alpha is not None:
         image.putalpha(Image.fromarray(picture.alpha))
@@ -65,27 +72,34 @@ def encode_png(picture: Picture) -> bytes:
     return file.getvalue()
 
 
-def _pixels(image: Image.Image, data: bytes, max_side: int | None) -> tuple[Pixels, Pixels | None]:
-    """Grey, RGB or CMYK pixels, and alpha."""
-    reduction = 1
-    while max_side and reduction < 8 and max(image.size) >= 2 * reduction * max_side:
-        reduction *= 2
-    least = -(-image.width // reduction), -(-image.height // reduction)
+def _reduction(longest_side: int, max_side: int | None) -> int:
+    """The largest power of two by which a side can be divided without falling under `max_side`."""
+    return 1 << max((longest_side // max_side).bit_length() - 1, 0) if max_side else 1
 
-    if image.format in ("JPEG", "MPO"):
+
+def _raster(data: bytes, header: Header, image: Image.Image | None, reduction: int) -> Raster:
+    """Decode with the sides divided by up to `reduction`, where the format allows it."""
+    is_large_png = header.extension == "png" and header.width * header.height > _STREAMED_PNG_PIXELS
+    if header.extension == "png":
+        open_with_pillow(data).verify()  # Decoding skips the checksums.
+    if image is None or header.bits > 8 or is_large_png:
+        from processing.images.streaming import decode_in_strips  # Most runs never load libvips.
+
+        return decode_in_strips(data, header, reduction)
+
+    profile = image.info.get("icc_profile")
+    if header.extension == "jpg":
+        reduction = min(reduction, _MAX_JPEG_REDUCTION)
+        least = -(-image.width // reduction), -(-image.height // reduction)
         pixels = _checked_jpeg(data, least, grey=image.mode == "L")
         if pixels is not None and image.mode != "CMYK":
-            return pixels, None
+            return Raster(pixels, None, profile)
         image.draft(None, least)
-    elif image.format == "PNG":
-        Image.open(io.BytesIO(data), formats=["PNG"]).verify()  # Loading skips the checksums.
-
-    if image.mode in ("I", "F") or image.mode.startswith("I;16"):
-        return _eight_bits(image)
     if image.has_transparency_data:
         rgba = np.asarray(image.convert("RGBA"))
-        return rgba[..., :3], rgba[..., 3] if rgba[..., 3].min() < 255 else None
-    return np.asarray(image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")), None
+        return Raster(rgba[..., :3], rgba[..., 3] if rgba[..., 3].min() < 255 else None, profile)
+    is_plain = image.mode in ("L", "RGB", "CMYK")
+    return Raster(np.asarray(image if is_plain else image.convert("RGB")), None, profile)
 
 
 def _checked_jpeg(data: bytes, least: tuple[int, int], grey: bool) -> Pixels | None:
@@ -97,26 +111,10 @@ def _checked_jpeg(data: bytes, least: tuple[int, int], grey: bool) -> Pixels | N
     except ValueError as error:
         if any(sign in str(error).lower() for sign in _DAMAGE):
             raise Refusal(Reason.BROKEN, str(error)) from error
+        if "memory" in str(error).lower():
+            raise MemoryError(str(error)) from error
         return None
     return pixels[..., 0] if grey else pixels
-
-
-def _turned(pixels: Pixels, exif_orientation: int) -> Pixels:
-    if exif_orientation >= 5:
-        pixels = pixels.swapaxes(0, 1)
-    if exif_orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    if exif_orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return np.ascontiguousarray(pixels)
-
-
-def _eight_bits(image: Image.Image) -> tuple[Pixels, Pixels | None]:
-    values = np.nan_to_num(np.asarray(image))
-    white = 65535 if image.mode.startswith("I;16") else max(float(values.max()), 1.0)
-    grey = np.clip(values * (255 / white) + 0.5, 0, 255).astype(np.uint8)
-    clear = image.info.get("transparency")
-    return grey, None if clear is None else np.where(values == clear, 0, 255).astype(np.uint8)
 
 
 def _on_white(rgb: Pixels, alpha: Pixels) -> Pixels:
@@ -135,7 +133,7 @@ def _to_srgb(pixels: Pixels, profile: bytes | None) -> Pixels:
 
 @lru_cache(maxsize=64)
 def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None where the profile is sRGB already, or unusable, which viewers treat alike."""
+    """The ICC transform to sRGB. None if the profile is sRGB already, or is unusable."""
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         if "sRGB" in ImageCms.getProfileDescription(source):

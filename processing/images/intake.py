@@ -13,17 +13,20 @@ class Arrival(NamedTuple):
     height: int
     data: bytes  # What is to be stored.
     position: tuple[float, float] | None = None  # From EXIF.
+    detail: str | None = None  # What the row should say about a file that is read only in part.
 
 
 def admit(data: bytes, max_pixels: int) -> Arrival:
-    """Keep the bytes untouched. Only the header is read. Raises `Refusal`."""
+    """Describe an image from its header alone, and keep its bytes. Raises `Refusal`."""
     header = read_header(data, max_pixels)
     digest = hashlib.sha256(data).hexdigest()
-    return Arrival(digest, header.extension, header.width, header.height, data, header.position)
+    detail = f"only the first of {header.pages:,} pages is read" if header.pages > 1 else None
+    size = header.width, header.height
+    return Arrival(digest, header.extension, *size, data, header.position, detail)
 
 
 def admit_resized(data: bytes, max_pixels: int, max_side: int, quality: int) -> Arrival:
-    """Keep a JPEG with no side over `max_side`. Raises `Refusal`."""
+    """Describe an image, and keep a JPEG with no side over `max_side`. Raises `Refusal`."""
     from processing.images.decoding import decode, encode_jpeg  # A plain crawl needs no OpenCV.
 
     picture = decode(data, max_side, max_pixels)

@@ -1,4 +1,4 @@
 """Limits that settings need without importing any decoder."""
 
-MAX_PIXELS = 80_000_000
-PIXEL_CEILING = 1_000_000_000  # The most that the setting `crawl.max_pixels` may be.
+MAX_PIXELS = 80_000_000  # The default of the setting `crawl.max_pixels`, which applies on entry.
+PIXEL_CEILING = 1_000_000_000  # The most that the setting may be, and the most that is decoded.

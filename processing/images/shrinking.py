@@ -9,6 +9,7 @@ _SHARPENING = 0.12
 
 
 def fitted_size(width: int, height: int, max_side: int | None) -> tuple[int, int]:
+    """The width and height, scaled down so that neither passes `max_side`."""
     scale = min(1.0, max_side / max(width, height)) if max_side else 1.0
     return max(1, round(width * scale)), max(1, round(height * scale))
 
@@ -16,8 +17,9 @@ def fitted_size(width: int, height: int, max_side: int | None) -> tuple[int, int
 def shrink(
     pixels: Pixels, size: tuple[int, int], extent: tuple[float, float] | None = None
 ) -> Pixels:
-    """`extent` is the width and height that the picture fills, if it ends within a pixel.
+    """Downsample to `size` (width, height), close to an area average.
 
+    `extent` is the width and height that the picture fills, if it ends within a pixel.
     OpenCV's area filter is fast only for whole factors. So this halves while it can, and covers
     the rest with a light blur, linear sampling, and a sharpening that undoes their softness.
     """
