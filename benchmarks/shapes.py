@@ -9,13 +9,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import arguments
 from benchmarks.superpixels import SuperpixelClassifier
-from imglean.stages.image_stages import traced
+from imglean.models import load_models
 from processing.shapes.contour_fragments.contexts import fragments_of
 from processing.shapes.contour_fragments.model import WORDS, Embedding, ShapeModel
 from processing.shapes.contour_fragments.retrieval import diffused
 from processing.shapes.detection.detection import find_shapes
 from processing.shapes.fourier import describe
 from processing.shapes.polygons import resample, smoothed
+from processing.shapes.tracing import trace
 from processing.threads import thread_map
 from training import pasting, splits
 from training.general_shapes import fit_terms
@@ -35,12 +36,12 @@ def seconds_each(function, items):
 
 
 def main_outline(file):
-    return smoothed(traced(file.read_bytes(), False).outlines[0].points)
+    return smoothed(trace(file.read_bytes()).outlines[0].points)
 
 
 def outlines(options):
     def ours(file):
-        return traced(file.read_bytes(), options.models == "neural").mask() > 0
+        return load_models(options.models).segmenter.trace(file.read_bytes()).mask() > 0
 
     def grab_cut(file):
         """Five rounds, from a box 4% inside the border."""
@@ -192,7 +193,7 @@ def speed(options):
     from pyefd import elliptic_fourier_descriptors
 
     files = splits.mpeg7(options.data, seen=False)[::4]
-    traces = [traced(it.read_bytes(), False).outlines[0].points.astype(float) for it in files]
+    traces = [trace(it.read_bytes()).outlines[0].points.astype(float) for it in files]
     own = seconds_each(describe, traces)
     peer = seconds_each(lambda it: elliptic_fourier_descriptors(it, 24, normalize=True), traces)
     print(

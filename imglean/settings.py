@@ -3,27 +3,16 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import yaml
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, create_model, field_validator
 
 from cluster.errors import InputError
 from crawler.config import CrawlSettings, Section
-
-
-class FilterSettings(Section):
-    min_side: int = Field(default=64, ge=1)
-    keep_drawings: bool = False
-
-
-class RankSettings(Section):
-    min_score: float = Field(default=0.5, ge=0, le=1)
-
-
-class ShapeSettings(Section):
-    min_cluster_size: int = Field(default=4, ge=2)
-    max_spread: float = Field(default=0.75, gt=0)
+from imglean.models import MODELS
+from imglean.stages import NAME_STAGES
+from imglean.stages.cut import CutSettings
 
 
 class IdentifySettings(Section):
@@ -32,15 +21,38 @@ class IdentifySettings(Section):
     second_look: int = Field(default=6, ge=0, le=100)
 
 
-class Settings(Section):
+class _FixedSettings(Section):
     seed: int = Field(default=0, ge=0)
-    models: Literal["classic", "neural"] | None = None  # Settled by the first `process`.
+    models: str | None = None  # Settled by the first `process`.
     image_timeout: float = Field(default=60, gt=0)
     crawl: CrawlSettings = CrawlSettings()
-    filter: FilterSettings = FilterSettings()
-    rank: RankSettings = RankSettings()
-    shapes: ShapeSettings = ShapeSettings()
     identify: IdentifySettings = IdentifySettings()
+
+    @field_validator("models")
+    @classmethod
+    def _is_known(cls, name: str | None) -> str | None:
+        if name not in (None, *MODELS):
+            raise ValueError(f"choose from {', '.join(MODELS)}")
+        return name
+
+
+def _stage_sections() -> dict[str, Any]:
+    """Each section that the stages declare, with the fields of all that share it."""
+    bases: dict[str, list[type[Section]]] = {}
+    for stage in NAME_STAGES:
+        for section, kinds in stage.settings.items():
+            bases.setdefault(section, []).extend(kinds)
+    sections = {name: create_model(name, __base__=tuple(kinds)) for name, kinds in bases.items()}
+    return {name: (kind, kind()) for name, kind in sections.items()}
+
+
+if TYPE_CHECKING:
+
+    class Settings(_FixedSettings):
+        rank: CutSettings
+
+else:
+    Settings = create_model("Settings", __base__=_FixedSettings, **_stage_sections())
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,7 +106,7 @@ def _merge(into: dict[str, Any], layer: Mapping[str, Any]) -> None:
             if not isinstance(into.get(key), dict):
                 into[key] = {}
             _merge(into[key], value)
-        elif value is not None or not isinstance(getattr(Settings(), key, None), Section):
+        elif value is not None or not isinstance(getattr(resolve(), key, None), Section):
             into[key] = value  # An empty section in a file changes nothing.
 
 

@@ -5,14 +5,14 @@ import random
 from itertools import chain, cycle
 
 import numpy as np
+from imglean.stages.image_stages import EMBED
+from imglean.stages.models import fetch_networks
 from PIL import Image, ImageEnhance, ImageOps
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.svm import SVC
 
 from benchmarks.harness import arguments
-from imglean.stages.image_stages import EMBED
-from imglean.stages.models import fetch_networks
 from processing.filtering.drawings import SIDE, style_features
 from processing.images.decoding import decode
 from processing.weights import FOLDER

@@ -4,14 +4,18 @@ import numpy as np
 
 from benchmarks.harness import arguments
 from imglean.dataset.outlines import terms_of
-from imglean.stages.image_stages import OUTLINE
+from imglean.models import load_models
+from imglean.pipeline.by_shard import StageImage
+from imglean.stages.outline import OUTLINE
 from processing.weights import FOLDER
 from training import splits
 
 
 def fit_terms(files):
     """Of the outlines that are fit to cluster."""
-    rows = (OUTLINE.measure(it.read_bytes()) for it in files)
+    rows = (
+        OUTLINE.measure(StageImage("", it.read_bytes()), load_models("classic")) for it in files
+    )
     return terms_of(row for row in rows if not row["outline_flaw"])
 
 

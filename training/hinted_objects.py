@@ -1,9 +1,9 @@
 """Train the U-Net with DINOv2's hints, and write processing/models/hinted_objects.npz."""
 
 import numpy as np
+from imglean.stages.models import fetch_networks
 
 from benchmarks.harness import arguments
-from imglean.stages.models import fetch_networks
 from processing.networks.objects import patch_features
 from processing.weights import FOLDER
 from training.objects import trained

@@ -1,9 +1,9 @@
 """Measure DINOv2's patch tokens on ordinary photos, and write processing/models/looks.npz."""
 
 import numpy as np
+from imglean.stages.models import fetch_networks
 
 from benchmarks.harness import arguments
-from imglean.stages.models import fetch_networks
 from processing.networks.encoders import dino_grids
 from processing.weights import FOLDER
 from training.pasting import backgrounds

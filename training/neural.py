@@ -1,10 +1,10 @@
 """Train the drawing filter on DINOv2's features, and describe the generic negatives with them."""
 
 import numpy as np
+from imglean.stages.models import fetch_networks
 from sklearn.linear_model import RidgeClassifier
 
 from benchmarks.harness import arguments
-from imglean.stages.models import fetch_networks
 from processing.networks.encoders import dino_features, dino_input
 from processing.weights import FOLDER
 from training.appearance import general_pictures

@@ -1,21 +1,20 @@
 """What all methods of `Run` share: the store, the settings, the engine and the lease."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from cluster.engine import Engine, open_engine
 from cluster.progress import Progress
 from cluster.run.manifest import read_settings, writing
 from cluster.store import open_store
+from imglean.models import default_models, load_models
 from imglean.paths import Location
 from imglean.settings import Settings, resolve
-from imglean.stages.models import fetch_networks, has_neural_extra
-from processing.networks.names import NETWORKS
 
 if TYPE_CHECKING:
     from imglean.dataset.status import Status
+    from imglean.models.base import Models
 
 
 class RunBase:
@@ -42,17 +41,15 @@ class RunBase:
     def _settings(self, *, may_be_new: bool = False, processes: bool = False) -> Settings:
         settings = resolve(read_settings(self._store, may_be_new=may_be_new), self._overrides)
         if processes and settings.models is None:
-            return settings.model_copy(
-                update={"models": "neural" if has_neural_extra() else "classic"}
-            )
+            return settings.model_copy(update={"models": default_models()})
         return settings
 
-    def _engine(
-        self, to_process: Settings | None = None, networks: Iterable[str] = NETWORKS
-    ) -> Engine:
-        is_neural = to_process and to_process.models == "neural"
-        prepare = partial(fetch_networks, list(networks)) if is_neural else None
-        return open_engine(self._workers, self._cluster, self._store, self._progress, prepare)
+    def _models(self) -> "Models":
+        """Those that the run was processed with, or that a first `process` would use."""
+        return load_models(self._settings().models)
+
+    def _engine(self) -> Engine:
+        return open_engine(self._workers, self._cluster, self._store, self._progress)
 
     @contextmanager
     def _writing(self, settings: Settings, engine: Engine) -> Iterator[None]:

@@ -37,7 +37,7 @@ class CrawlingMethods(ProcessingMethods):
         settings = self._settings(may_be_new=True, processes=bool(until))
         names = checked_names(names, kind)
         session = open_session(self._store, settings.crawl, searches=not seed_urls, names=names)
-        with self._engine(settings if until else None) as engine:
+        with self._engine() as engine:
             warm_up(engine)
             work = Harvest(names, seed_urls, settings.crawl, self._progress)
             with self._writing(settings, engine):

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from cluster.engine import Engine
 from cluster.errors import InputError, check_choice
 from imglean.api.base import RunBase
+from imglean.dataset.steps import STEPS
+from imglean.models import load_models
 from imglean.paths import Location
 from imglean.settings import Settings
-from imglean.stages.models import uses_neural
 from processing.reasons import Refusal
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ class ProcessingMethods(RunBase):
         """Filter, rank and find shapes, and write the report. Finished work is not repeated."""
         check_stage(until)
         settings = self._settings(processes=True)
-        with self._engine(settings) as engine, self._writing(settings, engine):
+        with self._engine() as engine, self._writing(settings, engine):
             self._process(engine, settings, until, refit)
         return self.status()
 
@@ -30,19 +31,33 @@ class ProcessingMethods(RunBase):
         from imglean.inputs.folders import read_file
         from imglean.search.similarity import Similar, similar_rows
 
-        is_neural = uses_neural(self._settings().models or "classic")
         try:
-            return Similar.of(*similar_rows(self._store, read_file(Path(image)), is_neural, count))
+            return Similar.of(
+                *similar_rows(self._store, read_file(Path(image)), self._models(), count)
+            )
         except Refusal as refusal:
             raise InputError(f"{image}: {refusal}") from None
 
     def _process(self, engine: Engine, settings: Settings, until: str, refit: bool) -> None:
         from imglean.pipeline.runner import run_stages
+        from imglean.report.name_page import NAME_PAGES
         from imglean.report.overview import write_overview
+        from imglean.stages import NAME_STAGES
 
-        index = run_stages(engine, self._store, settings, until, refit, self._progress)
+        models, values = load_models(settings.models), settings.model_dump(mode="json")
+        index = run_stages(
+            engine,
+            self._store,
+            models,
+            values,
+            NAME_STAGES,
+            NAME_PAGES,
+            until,
+            refit,
+            self._progress,
+        )
         write_overview(engine, self._store, index)
 
 
 def check_stage(until: str) -> None:
-    check_choice("stage", until, ("filter", "rank", "shapes"))
+    check_choice("stage", until, STEPS)

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING
 
 from imglean.api.base import RunBase
 from imglean.paths import Location
-from imglean.stages.models import uses_neural
-from processing.networks.names import DINO
 
 if TYPE_CHECKING:
     from imglean.identification.answers import Identification
@@ -28,9 +26,15 @@ class RecognitionMethods(RunBase):
         """Find the prototypes of `names`, or of all, in pictures, and draw them into `output`."""
         from imglean.shapes.finding import find_prototypes_in
 
-        is_neural = uses_neural(self._settings().models or "classic")
         return find_prototypes_in(
-            self._store, images, output, names, min_score, is_neural, self._workers, self._progress
+            self._store,
+            images,
+            output,
+            names,
+            min_score,
+            self._models(),
+            self._workers,
+            self._progress,
         )
 
     def index(self, *, refit: bool = False) -> "IndexSummary":
@@ -38,7 +42,7 @@ class RecognitionMethods(RunBase):
         from imglean.identification.building import build_index
 
         settings = self._settings(processes=True)
-        with self._engine(settings, [DINO]) as engine, self._writing(settings, engine):
+        with self._engine() as engine, self._writing(settings, engine):
             return build_index(engine, self._store, settings, refit, self._progress)
 
     def identify(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
-from enum import StrEnum
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
@@ -10,15 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from imglean.dataset.steps import STEPS
+from imglean.models import MODELS
+
 if TYPE_CHECKING:
     from cluster.progress import Progress
     from imglean.run import Run
-
-
-class Stage(StrEnum):
-    FILTER = "filter"
-    RANK = "rank"
-    SHAPES = "shapes"
 
 
 RunArgument = Annotated[str, Argument(metavar="RUN", help="A folder or s3://bucket/prefix.")]
@@ -28,9 +24,7 @@ Output = Annotated[
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Images = Annotated[list[Path], Argument(metavar="IMAGE...", help="Files or folders.")]
 Workers = Annotated[int | None, Option(min=1, help="Processes. Default: one a core.")]
-Models = Annotated[
-    Literal["classic", "neural"] | None, Option(help="Default: neural if installed.")
-]
+Models = Annotated[str | None, Option(metavar="|".join(MODELS), help="Default: neural.")]
 KindOption = Annotated[
     Literal["object", "creator", "place"],
     Option(help="What the names are. Only an object's images are cut for looking unlike the rest."),
@@ -83,7 +77,7 @@ class Common:
 
 @dataclass
 class Processing:
-    until: Annotated[Stage, Option(help="Stop after this stage.")] = Stage.SHAPES
+    until: Annotated[str, Option(metavar="|".join(STEPS), help="Stop after this step.")] = STEPS[-1]
     models: Models = None
     keep_drawings: Annotated[
         bool | None, Option("--keep-drawings/--drop-drawings", show_default=False)

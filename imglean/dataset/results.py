@@ -13,9 +13,10 @@ from imglean.dataset.keys import digest
 from imglean.dataset.kinds import read_kinds
 from imglean.dataset.labels import read_labels
 from imglean.dataset.schema import JUDGEMENT, RESULT
+from imglean.dataset.steps import STEPS
 from imglean.dataset.verdict import with_cut, with_labels
 
-STAGES = ("filter", "rank", "shapes")
+STAGES = STEPS
 OVERVIEW = "report/index.html"
 _IDENTITY = ["name", "source", "order", "id", "reason", "status"]
 _INDEX = "results.json"
@@ -58,13 +59,12 @@ class NameSummary:
 class ResultIndex:
     last_row_file: str = ""  # Later row files are not processed yet.
     names: list[NameSummary] = field(default_factory=list)
+    added_columns: list[str] = field(default_factory=list)  # By stages, beyond the schema's.
 
     @classmethod
     def read(cls, store: Store) -> "ResultIndex":
         stored = store.read_json(_INDEX, {})
-        return cls(
-            stored.get("last_row_file", ""), [NameSummary(**it) for it in stored.get("names", [])]
-        )
+        return cls(**stored | {"names": [NameSummary(**name) for name in stored.get("names", [])]})
 
     def write(self, store: Store) -> None:
         store.write_json(_INDEX, self)
@@ -113,7 +113,7 @@ def unlabelled_tables(
     for name in sorted(parts.keys() | new.keys(), key=name_order):
         if only is not None and name not in only:
             continue
-        tables = [read_table(store, parts[name], needed, RESULT)] if name in parts else []
+        tables = [_read_results(store, parts[name], needed)] if name in parts else []
         if name in new:
             tables.append(new.pop(name).sort_by([("order", "ascending"), ("source", "ascending")]))
             tables = [current_rows(pa.concat_tables(tables, promote_options="default"))]
@@ -136,12 +136,20 @@ def name_summaries(store: Store) -> dict[str | None, NameSummary]:
     return summaries
 
 
+def _read_results(store: Store, key: str, columns: list[str]) -> pa.Table:
+    table = read_table(store, key, columns)
+    for column in RESULT:  # Earlier versions stored fewer.
+        if column.name in columns and column.name not in table.column_names:
+            table = table.append_column(column, pa.nulls(len(table), column.type))
+    return table
+
+
 def _new_rows(
     store: Store, index: ResultIndex, columns: list[str], reduce: Callable[[pa.Table], pa.Table]
 ) -> dict[str | None, pa.Table]:
     stored = [column for column in columns if column in SCHEMA.names]
     keys = index.new_row_files(store)
-    tables = [reduce(_unjudged(read_table(store, key, stored, SCHEMA), columns)) for key in keys]
+    tables = [reduce(unjudged(read_table(store, key, stored, SCHEMA), columns)) for key in keys]
     return dict(split_by_name(pa.concat_tables(tables))) if tables else {}
 
 
@@ -153,7 +161,8 @@ def _countable(table: pa.Table) -> pa.Table:
     return pa.table(columns)
 
 
-def _unjudged(rows: pa.Table, columns: Iterable[str]) -> pa.Table:
+def unjudged(rows: pa.Table, columns: Iterable[str]) -> pa.Table:
+    """Rows from the log, with those of `columns` that processing adds, still empty."""
     status = pc.if_else(rows["reason"].is_null(), "kept", "failed")
     for column in JUDGEMENT:
         if column.name in columns:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from cluster.store import Store
 from crawler.frontier.summary import CrawlSummary
-from imglean.dataset.results import OVERVIEW, STAGES, NameSummary, name_order, name_summaries
+from imglean.dataset.results import OVERVIEW, NameSummary, name_order, name_summaries
+from imglean.dataset.steps import STEPS
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def read_status(store: Store) -> Status:
     crawl = CrawlSummary.read(store)
     summaries = name_summaries(store)
     remarks = crawl.remarks()
-    waiting = [it for it in summaries.values() if STAGES[-1] not in it.parts and it.downloaded]
+    waiting = [it for it in summaries.values() if STEPS[-1] not in it.parts and it.downloaded]
     if waiting:
         remarks.append(
             f"Not fully processed: {len(waiting):,} of the names. Run `imglean process`."

@@ -33,18 +33,24 @@ _SCHEMAS = {
 
 
 def image_rows(store: Store) -> Iterator[Row]:
-    """Name by name, best first."""
-    for table in name_tables(store, [*IMAGE_COLUMNS, "extra"]):
-        for batch in table.select([*IMAGE_COLUMNS, "extra"]).to_batches(5000):
+    """The rows of the table `images`, name by name and best first."""
+    for table in _image_tables(store):
+        for batch in table.to_batches(5000):
             yield from map(with_own_columns, batch.to_pylist())
+
+
+def _image_tables(store: Store) -> Iterator[pa.Table]:
+    columns = [*IMAGE_COLUMNS, *ResultIndex.read(store).added_columns, "extra"]
+    for table in name_tables(store, columns):
+        yield table.select([column for column in columns if column in table.column_names])
 
 
 def arrow_table(store: Store, name: str) -> pa.Table:
     if name != "images":
         return pa.Table.from_pylist(list(TABLES[name](store)), _SCHEMAS[name])
-    columns = [*IMAGE_COLUMNS, "extra"]
     empty = RESULT.append(pa.field("label", pa.string())).empty_table()
-    table = pa.concat_tables(it.select(columns) for it in (empty, *name_tables(store, columns)))
+    tables = [empty.select([*IMAGE_COLUMNS, "extra"]), *_image_tables(store)]
+    table = pa.concat_tables(tables, promote_options="default")
     extras = [with_own_columns({"extra": it}) for it in table["extra"].to_pylist()]
     for column in dict.fromkeys(column for row in extras for column in row):
         values = [row.get(column) for row in extras]

@@ -3,6 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from imglean.dataset.columns import updated
 from imglean.dataset.labels import NameLabels
 from processing.reasons import Reason
 
@@ -13,11 +14,11 @@ def with_cut(table: pa.Table, min_score: float, kind: str) -> pa.Table:
     Curated and unranked images stay. So do a creator's or a place's, which need not look alike.
     """
     was_cut = pc.equal(table["reason"], Reason.LOW_SCORE.value).fill_null(False)
-    table = _updated(table, was_cut, status="kept", reason=None)
+    table = updated(table, was_cut, status="kept", reason=None)
     if kind == "object":
         is_judged = pc.and_not(pc.equal(table["status"], "kept"), table["curated"].fill_null(False))
         is_low = pc.and_(is_judged, pc.less(table["score"], min_score))
-        table = _updated(table, is_low, status="dropped", reason=Reason.LOW_SCORE.value)
+        table = updated(table, is_low, status="dropped", reason=Reason.LOW_SCORE.value)
     return best_first(table)
 
 
@@ -33,9 +34,9 @@ def with_labels(table: pa.Table, labels: NameLabels) -> pa.Table:
     # Exact copies share an id, and so a label, but only one of them is kept.
     is_copy = pc.equal(table["reason"], Reason.DUPLICATE.value).fill_null(False)
     applies = pc.and_not(pc.not_equal(table["status"], "failed"), is_copy)
-    table = _updated(table, pc.and_(applies, accepted), status="kept", reason=None, score=1.0)
+    table = updated(table, pc.and_(applies, accepted), status="kept", reason=None, score=1.0)
     is_rejected = pc.and_not(applies, accepted)
-    table = _updated(table, is_rejected, status="dropped", reason=Reason.REJECTED.value, score=0.0)
+    table = updated(table, is_rejected, status="dropped", reason=Reason.REJECTED.value, score=0.0)
     return best_first(table.append_column("label", pc.if_else(accepted, "accepted", "rejected")))
 
 
@@ -44,12 +45,3 @@ def best_first(table: pa.Table) -> pa.Table:
     keys = {"out": pc.not_equal(table["status"], "kept"), "score": table["score"].fill_null(0)}
     order = [("out", "ascending"), ("score", "descending")]
     return table.take(pc.sort_indices(pa.table(keys), order))
-
-
-def _updated(table: pa.Table, where: pa.Array, **values: object) -> pa.Table:
-    """Set columns to constants in the rows for which `where` is true."""
-    for name, value in values.items():
-        field = table.field(name)
-        column = pc.if_else(where.fill_null(False), pa.scalar(value, field.type), table[name])
-        table = table.set_column(table.column_names.index(name), field, column)
-    return table

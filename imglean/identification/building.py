@@ -16,6 +16,7 @@ from imglean.identification.places import update_places
 from imglean.identification.segments import write_segment
 from imglean.identification.state import FOLDER, IndexState, Segment
 from imglean.identification.vocabularies import SAMPLE_IMAGES, fit_vocabularies
+from imglean.models import load_models
 from imglean.pipeline.regrouping import take_census
 from imglean.settings import Settings
 
@@ -33,17 +34,19 @@ class IndexSummary:
 def build_index(
     engine: Engine, store: Store, settings: Settings, refit: bool, progress: Progress
 ) -> IndexSummary:
-    census, is_neural = take_census(engine, store), settings.models == "neural"
-    files = extract_features(
-        engine, store, census.shards, is_neural, settings.image_timeout, progress
-    )
+    census, models = take_census(engine, store), load_models(settings.models)
+    files = extract_features(engine, store, census.shards, models, settings.image_timeout, progress)
     entries = current_entries(store, files) if files else pa.table({})
     if not len(entries):
         raise ImgleanError(f"{store.location} has no usable image to index.")
     firsts = np.sort(np.unique(entries["id"].to_pylist(), return_index=True)[1])
     earlier = IndexState.read(store) or IndexState()
+    # Segments of other features, as from another model, cannot be kept.
+    is_current = {file for segment in earlier.segments for file in segment.feature_files} <= {
+        *files
+    }
     progress.update("building the index", 0, len(firsts))
-    if refit or earlier.is_neural != is_neural or len(firsts) >= 2 * earlier.images_when_fitted:
+    if refit or not is_current or len(firsts) >= 2 * earlier.images_when_fitted:
         sample = entries.take(firsts[:SAMPLE_IMAGES]).select(PLACE.names).to_pylist()
         vocabulary = fit_vocabularies(engine, store, sample, len(firsts), settings.seed)
         earlier = IndexState(vocabulary=vocabulary, images_when_fitted=len(firsts))
@@ -59,7 +62,7 @@ def build_index(
         write_word_counts(store, counts_key, entries)
     places_key, places = update_places(engine, store, entries, earlier.vocabulary, earlier.places)
     state = IndexState(
-        is_neural=is_neural,
+        models=models.name,
         last_row_file=census.batches[-1][-1],
         vocabulary=earlier.vocabulary,
         images_when_fitted=earlier.images_when_fitted,

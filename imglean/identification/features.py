@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -14,12 +13,15 @@ from cluster.store import Store
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.keys import digest
 from imglean.identification.state import FOLDER
-from imglean.pipeline.by_shard import part_key, run_image_stage
-from imglean.stages.image_stages import ImageStage
+from imglean.models.base import Models
+from imglean.pipeline.by_shard import (
+    StageImage,
+    delete_stale_parts,
+    retries_by_part,
+    run_image_stages,
+)
+from imglean.pipeline.stage import ImageStage
 from processing.retrieval.features import Features
-
-if TYPE_CHECKING:
-    from processing.arrays import Floats, Pixels
 
 PLACE = pa.schema({"id": pa.string(), "file": pa.string(), "start": pa.int64(), "size": pa.int64()})
 
@@ -28,18 +30,26 @@ def extract_features(
     engine: Engine,
     store: Store,
     shards: Mapping[str, int],
-    is_neural: bool,
+    models: Models,
     timeout: float,
     progress: Progress,
 ) -> list[str]:
     """Gives a file for each shard. Beside each is its `table_of`, with a row for each image."""
-    stage = _NEURAL if is_neural else _CLASSIC
-    files = {it: f"{FOLDER}/features/{digest(it, stage.name, stage.version)}" for it in shards}
-    finished = store.list(f"{FOLDER}/features")
+
+    def file_of(shard: str, *waiting: str) -> str:
+        return f"{FOLDER}/features/{digest(shard, _STAGE.key(models), *waiting)}"
+
+    files, finished = {shard: file_of(shard) for shard in shards}, store.list(f"{FOLDER}/features")
     todo = {shard: shards[shard] for shard, file in files.items() if table_of(file) not in finished}
-    run_image_stage(engine, store, stage, todo, timeout, progress)
-    engine.map(_pack, [(store, part_key(stage, shard), files[shard]) for shard in todo])
-    store.delete(store.list(f"parts/{stage.name}"))
+    run_image_stages(engine, store, models, [_STAGE], todo, timeout, progress)
+    parts, waiting = (
+        {shard: _STAGE.part_key(models, shard) for shard in todo},
+        retries_by_part(store),
+    )
+    # A shard with an image to try again gets a provisional file, and keeps its part.
+    files |= {shard: file_of(shard, *waiting.get(part, ())) for shard, part in parts.items()}
+    engine.map(_pack, [(store, part, files[shard]) for shard, part in parts.items()])
+    delete_stale_parts(store, _STAGE.name, waiting)
     return list(files.values())
 
 
@@ -57,25 +67,14 @@ def all_features(store: Store, file: str) -> Iterator[tuple[str, Features]]:
         yield row["id"], Features.unpacked(data[row["start"] : row["start"] + row["size"]])
 
 
-def embedding_of(rgb: "Pixels") -> "Floats":
-    from processing.networks.encoders import dino_features, dino_input
-
-    return dino_features([dino_input(rgb)])[0]  # type: ignore[no-any-return]
-
-
-def _measure(data: bytes, is_neural: bool = False) -> Row:
-    from processing.images.decoding import decode
+def _measure(image: StageImage, models: Models) -> Row:
     from processing.retrieval.extraction import INDEXED_POINTS, features_of
     from processing.retrieval.keypoints import SIDE
 
-    features = features_of(picture := decode(data, SIDE), INDEXED_POINTS)
-    if is_neural:
-        features = replace(features, embedding=embedding_of(picture.rgb))
+    features = features_of(picture := image.decoded(SIDE), INDEXED_POINTS)
+    if models.patches:
+        features = replace(features, embedding=models.patches.embed([picture.rgb])[0])
     return {"features": features.packed()}
-
-
-def _measure_with_dino(data: bytes) -> Row:
-    return _measure(data, is_neural=True)
 
 
 def _pack(task: tuple[Store, str, str]) -> None:
@@ -93,7 +92,11 @@ def _pack(task: tuple[Store, str, str]) -> None:
     )
 
 
-_CLASSIC = ImageStage(
-    "match", "indexing images", 1, _measure, {"features": pa.binary()}, is_first=True
+_STAGE = ImageStage(
+    name="match",
+    label="indexing",
+    version=1,
+    uses=lambda models: [models.patches],
+    columns={"features": pa.binary()},
+    measure=_measure,
 )
-_NEURAL = replace(_CLASSIC, name="neural-match", measure=_measure_with_dino)

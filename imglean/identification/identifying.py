@@ -13,9 +13,9 @@ from imglean.identification.drawing import drawn
 from imglean.identification.naming import Expand, answer
 from imglean.identification.searching import Index, Position
 from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
+from imglean.models import load_models
 from imglean.paths import Location
 from imglean.settings import IdentifySettings
-from imglean.stages.models import uses_neural
 from processing.images.headers import read_header
 from processing.reasons import Refusal
 
@@ -33,8 +33,8 @@ def identify_files(
     if near and not (abs(near[0]) <= 90 and abs(near[1]) <= 180 and math.isfinite(sum(near))):
         raise InputError(f"{near[0]},{near[1]} is not a latitude and a longitude in degrees.")
     files, state = picture_files(images), Index(store, settings).state
-    if state.is_neural:
-        uses_neural("neural")
+    if patches := load_models(state.models).patches:
+        patches.fetch(progress)
     if max(store.list("rows")) > state.last_row_file:
         progress.note("Images were added since the run was indexed. Run `imglean index`.")
     drawings = output_paths(files, output, ".jpg")

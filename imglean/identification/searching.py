@@ -12,11 +12,12 @@ from cluster.run.shards import read_image
 from cluster.store import Store
 from imglean.dataset.labels import read_labels
 from imglean.identification.entries import Entries
-from imglean.identification.features import embedding_of, read_features
+from imglean.identification.features import read_features
 from imglean.identification.places import Places, exemplars
 from imglean.identification.segments import SegmentReader
 from imglean.identification.state import IndexState
 from imglean.identification.vocabularies import load_vocabularies
+from imglean.models import load_models
 from imglean.settings import IdentifySettings
 from processing.arrays import Floats, Pixels
 from processing.images.decoding import decode
@@ -55,6 +56,7 @@ class Index:
         self._vocabularies = load_vocabularies(store, state.vocabulary)
         self._segments = [SegmentReader(store, it) for it in state.segments]
         self._entries = Entries(store, state.entries, state.buckets)
+        self._patches = load_models(state.models).patches
         self._labels = read_labels(store)
 
     @cached_property
@@ -84,8 +86,8 @@ class Index:
             query = Features(words, *object_of(picture), np.empty(0))
             shortlist = [*self._shortlist("boundaries", query.boundaries), *search.found]
             search.hear(shortlist, lambda it: voices.by_boundaries(query, it))
-        if "dinov2" in heard and self.state.is_neural and search.best < DECISIVE:
-            embedding = embedding_of(picture.rgb)
+        if "dinov2" in heard and self._patches and search.best < DECISIVE:
+            embedding = self._patches.embed([picture.rgb])[0]
             shortlist = self._best(it.embedding_scores(embedding) for it in self._segments)
             search.hear(
                 [*shortlist, *search.found], lambda it: voices.by_embedding(embedding, it.embedding)

@@ -21,7 +21,7 @@ class Segment:
 @dataclass(frozen=True)
 class IndexState:
     version: int = VERSION
-    is_neural: bool = False
+    models: str = "classic"
     last_row_file: str = ""
     vocabulary: str = ""
     images_when_fitted: int = 0
@@ -38,6 +38,8 @@ class IndexState:
         stored = store.read_json(_KEY)
         if stored is None or stored["version"] != VERSION:
             return None
+        if stored.pop("is_neural", False):  # How the first release named its models.
+            stored["models"] = "neural"
         return cls(**stored | {"segments": [Segment(**it) for it in stored["segments"]]})
 
     def write(self, store: Store) -> None:

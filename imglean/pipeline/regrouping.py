@@ -1,7 +1,7 @@
-"""Shards fill by host, and later stages work by name. This brings each name's data together."""
+"""The shuffle: bring each name's rows and measurements together, from shards filled by host."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster.engine import Engine
-from cluster.run.rows import SCHEMA, Row
+from cluster.run.rows import SCHEMA
 from cluster.store import Store
-from cluster.store.regroup import Section, find_sections, gather, scatter
+from cluster.store.regroup import Section, find_sections, scatter
 from cluster.store.tables import read_table
 from imglean.dataset.keys import digest
-from imglean.pipeline.by_shard import part_key
-from imglean.stages.image_stages import ImageStage
+from imglean.pipeline.stage import FAULT_COLUMNS, part_key
 
 _BATCH_BYTES = 1 << 20  # Of row files.
 _BATCH_FILES = 16
@@ -27,6 +26,8 @@ Batch = tuple[str, ...]  # Consecutive row files.
 
 @dataclass(frozen=True)
 class Census:
+    """What the row log holds."""
+
     batches: list[Batch]
     shards: dict[str, int]  # The number of images in each.
     rows: int
@@ -40,7 +41,7 @@ class Census:
 
 
 def take_census(engine: Engine, store: Store) -> Census:
-    """Row files are only ever added, so a top-up changes no batch but the last."""
+    """Count the run, and batch its row files. A top-up changes no batch but the last."""
     batches: list[Batch] = []
     size = 0
     for key, file_size in store.list("rows").items():
@@ -51,7 +52,7 @@ def take_census(engine: Engine, store: Store) -> Census:
         size += file_size
     shards: Counter[str] = Counter()
     rows, names = 0, set()
-    for counts, batch_rows, batch_names in engine.map(_count, [(store, it) for it in batches]):
+    for counts, batch_rows, batch_names in engine.map(_count, [(store, b) for b in batches]):
         shards |= counts
         rows += batch_rows
         names |= batch_names
@@ -70,23 +71,22 @@ def _count(task: tuple[Store, Batch]) -> tuple[Counter[str], int, set[str | None
 
 @dataclass(frozen=True)
 class View:
-    """Some columns of a per-image stage, or with no stage the rows themselves."""
+    """Some columns of an image stage. The default stands for the rows themselves."""
 
-    name: str
-    stage: ImageStage | None = None
-    columns: tuple[str, ...] = ()
+    stage: str = "rows"
+    stage_key: str = ""
+    columns: tuple[str, ...] = tuple(SCHEMA.names)
+    retry_state: str = ""
+
+    @property
+    def name(self) -> str:
+        return "-".join([self.stage, *self.columns]) if self.stage_key else self.stage
 
 
 def regroup(engine: Engine, store: Store, census: Census, view: View) -> list[list[Section]]:
-    """For each bucket of names, where its share of the view lies."""
-    source = view.stage and part_key(view.stage, "")
+    """Shuffle a view by name, and give the sections of each bucket of names."""
     tasks = {
-        digest(batch, census.buckets, source, view.columns or SCHEMA.names): (
-            store,
-            view,
-            batch,
-            census.buckets,
-        )
+        digest(batch, census.buckets, view): (store, view, batch, census.buckets)
         for batch in census.batches
     }
     keys = run_missing(engine, store, f"parts/by-name/{view.name}", _scatter_batch, tasks)
@@ -108,24 +108,20 @@ def run_missing(
     return list(wanted)
 
 
-def by_id(store: Store, sections: Sequence[Section]) -> dict[str, Row]:
-    """A bucket of a per-image view."""
-    return {row["id"]: row for row in gather(store, sections).to_pylist()} if sections else {}
-
-
 def _scatter_batch(task: tuple[str, Store, View, Batch, int]) -> None:
     key, store, view, batch, buckets = task
     scatter(store, key, read_view(store, batch, view), "name", buckets)
 
 
 def read_view(store: Store, batch: Batch, view: View) -> pa.Table:
-    """For a per-image view, a row with `name` and `id` for each of the batch's images."""
-    if view.stage is None:
-        return _read_batch(store, batch, None)
+    """Read a batch's share of a view. An image stage gives `name`, `id` and its faults too."""
+    if not view.stage_key:
+        return _read_batch(store, batch, list(view.columns))
     rows = _read_batch(store, batch, ["name", "id", "shard"])
     pieces = []
     for shard in rows["shard"].drop_null().unique().to_pylist():
-        part = read_table(store, part_key(view.stage, shard), ["id", *view.columns])
+        key = part_key(view.stage, view.stage_key, shard)
+        part = read_table(store, key, ["id", *FAULT_COLUMNS, *view.columns])
         wanted = rows.filter(pc.equal(rows["shard"], shard))
         places = pc.index_in(wanted["id"], part["id"].combine_chunks())
         names = wanted["name"].filter(places.is_valid())
@@ -133,5 +129,5 @@ def read_view(store: Store, batch: Batch, view: View) -> pa.Table:
     return pa.concat_tables(pieces) if pieces else rows.slice(0, 0)
 
 
-def _read_batch(store: Store, batch: Batch, columns: list[str] | None) -> pa.Table:
+def _read_batch(store: Store, batch: Batch, columns: list[str]) -> pa.Table:
     return pa.concat_tables(read_table(store, key, columns, SCHEMA) for key in batch)

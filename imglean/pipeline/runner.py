@@ -1,118 +1,141 @@
-"""The order of the stages."""
+"""Run a list of name stages, and before them all that they read."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cluster.engine import Engine
 from cluster.progress import Progress
 from cluster.store import Store
 from cluster.store.regroup import bucket_of
-from imglean.dataset.kinds import read_kinds
+from imglean.dataset.keys import digest
 from imglean.dataset.labels import read_labels
-from imglean.dataset.results import STAGES, NameSummary, ResultIndex, name_order
-from imglean.paths import safe_key
-from imglean.pipeline.by_name import BucketTask, process_bucket
-from imglean.pipeline.by_shard import part_key, run_image_stage
-from imglean.pipeline.regrouping import View, regroup, take_census
-from imglean.settings import Settings
-from imglean.stages.background import fit_background
-from imglean.stages.copies import find_copies
-from imglean.stages.image_stages import DESCRIBE, EMBED, NEURAL_OUTLINE, OUTLINE, SCREEN
-from imglean.stages.name_stages import NAME_STAGES
+from imglean.dataset.results import NameSummary, ResultIndex, name_order
+from imglean.dataset.steps import STEPS
+from imglean.models.base import Models
+from imglean.pipeline.by_name import BucketTask, NamePages, process_bucket
+from imglean.pipeline.by_shard import delete_stale_parts, run_image_stages
+from imglean.pipeline.context import RunContext
+from imglean.pipeline.regrouping import View, take_census
+from imglean.pipeline.stage import (
+    ImageStage,
+    NameStage,
+    RunResult,
+    RunStage,
+    columns_of,
+    dependencies,
+)
 
 T = TypeVar("T")
-Name = TypeVar("Name", bound=str | None)
-
-_FAULT = ("fault", "fault_detail")
-_SCREENED = View("screened", SCREEN, (*_FAULT, "junk", "drawing", "content"))
-_THUMBNAILS = View("thumbnails", SCREEN, ("thumbnail",))
-_OUTLINES = View("outlines", OUTLINE, (*_FAULT, *OUTLINE.columns))
-# For each family of models and each stage of a name, the views of per-image stages that it needs.
-_NEEDS = {
-    "classic": {
-        "filter": [_SCREENED, _THUMBNAILS],
-        "rank": [View("features", DESCRIBE, (*_FAULT, "features"))],
-        "shapes": [_OUTLINES],
-    },
-    "neural": {
-        "filter": [_SCREENED, _THUMBNAILS, View("styles", EMBED, (*_FAULT, "drawing"))],
-        "rank": [View("features", EMBED, (*_FAULT, "features"))],
-        "shapes": [replace(_OUTLINES, stage=NEURAL_OUTLINE)],
-    },
-}
 
 
 def run_stages(
-    engine: Engine, store: Store, settings: Settings, until: str, refit: bool, progress: Progress
+    engine: Engine,
+    store: Store,
+    models: Models,
+    settings: Mapping[str, Any],
+    stages: Sequence[NameStage],
+    pages: NamePages,
+    until: str,
+    refit: bool,
+    progress: Progress,
 ) -> ResultIndex:
+    """Bring the results up to date as far as the step `until`. `settings` are nested."""
+    running = [stage for stage in stages if STEPS.index(stage.step) <= STEPS.index(until)]
+    needed = [*pages.inputs, *dependencies(running, models)]
     census = take_census(engine, store)
-    views = {"rows": regroup(engine, store, census, View("rows"))}
-    inputs: dict[str, object] = {}
-    background = ""
-    for name in STAGES[: STAGES.index(until) + 1]:
-        needs = _NEEDS[settings.models or "classic"][name]
-        stages = {view.stage.name: view.stage for view in needs if view.stage}
-        for stage in stages.values():
-            run_image_stage(engine, store, stage, census.shards, settings.image_timeout, progress)
-            _keep_only(store, stage.name, {part_key(stage, shard) for shard in census.shards})
-        views |= {view.name: regroup(engine, store, census, view) for view in needs}
-        if name == "rank":
-            background = fit_background(engine, store, census, views["features"], stage, refit)
-        inputs[name] = [part_key(stage, "") for stage in stages.values()], background
+    image_stages = list({s.name: s for s in needed if isinstance(s, ImageStage)}.values())
+    timeout = settings["image_timeout"]
+    run_image_stages(engine, store, models, image_stages, census.shards, timeout, progress)
+    for stage in image_stages:
+        current = {stage.part_key(models, shard) for shard in census.shards}
+        delete_stale_parts(store, stage.name, current)
 
-    def by_bucket(values: Mapping[Name, T]) -> list[dict[Name, T]]:
-        buckets: list[dict[Name, T]] = [{} for _ in range(census.buckets)]
-        for name, value in values.items():
-            buckets[bucket_of(name, census.buckets)][name] = value
-        return buckets
+    context = RunContext(engine, store, models, settings, census, refit, progress)
+    for source in needed:
+        if isinstance(source, RunStage):
+            context.results[source.name] = source.compute(context)
 
-    copy_groups = by_bucket(find_copies(engine, store, census, progress))
-    kinds, labels = by_bucket(read_kinds(store)), by_bucket(read_labels(store))
-    earlier = by_bucket({it.name: it for it in ResultIndex.read(store).names})
-    existing = {key for stage in NAME_STAGES for key in store.list(f"parts/{stage.name}")}
+    existing = {key for stage in stages for key in store.list(f"parts/{stage.name}")}
     existing |= set(store.list("report/names"))
-    names: list[NameSummary] = []
-    tasks = []
-    for bucket in filter(views["rows"].__getitem__, range(census.buckets)):
-        outputs = {key for it in earlier[bucket].values() for key in _outputs(it)}
-        task = BucketTask(
-            store,
-            settings,
-            {view: sections[bucket] for view, sections in views.items()},
-            inputs,
-            background,
-            copy_groups[bucket],
-            kinds[bucket],
-            labels[bucket],
-            earlier[bucket],
-            frozenset(outputs & existing),
-        )
-        if {it.inputs for it in task.earlier.values()} == {task.key} and outputs <= existing:
-            names += task.earlier.values()
-        else:
-            tasks.append(task)
-    tasks.sort(key=lambda task: -sum(section.length for section in task.views["rows"]))
-    progress.update("judging names", 0 if tasks else census.names, census.names)
-    results = engine.map(
-        process_bucket,
-        tasks,
-        on_done=lambda done: progress.update(
-            "judging names", census.names * done // len(tasks), census.names
-        ),
-    )
-    names = sorted(chain(names, *results), key=lambda it: name_order(it.name))
-    index = ResultIndex(census.batches[-1][-1] if census.batches else "", names)
+    names = _judge_names(context, _bucket_tasks(context, stages, running, pages, existing))
+    added = [column for stage in stages for column in stage.columns]
+    index = ResultIndex(census.batches[-1][-1] if census.batches else "", names, added)
     index.write(store)
-    store.delete(existing - {key for it in names for key in _outputs(it)})
+    store.delete(existing - _outputs(names, pages))
     return index
 
 
-def _outputs(summary: NameSummary) -> list[str]:
-    page = f"report/names/{safe_key(summary.name)}"
-    return [*summary.parts.values(), f"{page}.html", f"{page}.jpg"]
+def _bucket_tasks(
+    context: RunContext,
+    stages: Sequence[NameStage],
+    running: Sequence[NameStage],
+    pages: NamePages,
+    existing: set[str],
+) -> list[BucketTask]:
+    store, models, count = context.store, context.models, context.census.buckets
+
+    def by_bucket(values: Mapping[str | None, T]) -> list[dict[str | None, T]]:
+        buckets: list[dict[str | None, T]] = [{} for _ in range(count)]
+        for name, value in values.items():
+            buckets[bucket_of(name, count)][name] = value
+        return buckets
+
+    sources = chain(pages.inputs, *(stage.inputs_with(models) for stage in running))
+    views = [context.view(columns_of(s)) for s in sources if not isinstance(s, RunStage)]
+    own = {name: by_bucket(result.by_name) for name, result in context.results.items()}
+    labels = by_bucket(read_labels(store))
+    earlier = by_bucket({summary.name: summary for summary in ResultIndex.read(store).names})
+    keys = {stage.name: _key_with_settings(stage, context) for stage in running}
+    tasks = []
+    for bucket, rows in enumerate(context.by_name(View())):
+        if not rows:
+            continue
+        sections: dict[str, dict[tuple[str, ...], Any]] = {}
+        for view in views:
+            sections.setdefault(view.stage, {})[view.columns] = context.by_name(view)[bucket]
+        results = {n: RunResult(r.shared, own[n][bucket]) for n, r in context.results.items()}
+        present = frozenset(_outputs(list(earlier[bucket].values()), pages) & existing)
+        common = store, models, context.settings, stages, keys, pages
+        tasks.append(
+            BucketTask(*common, rows, sections, results, labels[bucket], earlier[bucket], present)
+        )
+    return tasks
 
 
-def _keep_only(store: Store, stage: str, keys: set[str]) -> None:
-    store.delete(store.list(f"parts/{stage}").keys() - keys)
+def _key_with_settings(stage: NameStage, context: RunContext) -> str:
+    values = [
+        context.settings[section][key]
+        for section, kinds in stage.settings.items()
+        for kind in kinds
+        for key in kind.model_fields
+    ]
+    seed = context.settings["seed"] if stage.reads_seed else None
+    return digest(stage.key(context.models), values, seed, context.retry_state)
+
+
+def _judge_names(context: RunContext, tasks: Sequence[BucketTask]) -> list[NameSummary]:
+    """A bucket whose inputs have not changed is not read at all."""
+    names: list[NameSummary] = []
+    changed = []
+    for task in tasks:
+        earlier = list(task.earlier.values())
+        is_current = {summary.inputs for summary in earlier} == {task.key}
+        if is_current and _outputs(earlier, task.pages) <= task.existing:
+            names += earlier
+        else:
+            changed.append(task)
+    changed.sort(key=lambda task: -sum(section.length for section in task.rows))
+    total = context.census.names
+
+    def report(done: int) -> None:
+        context.progress.update("judging names", total * done // len(changed), total)
+
+    if changed:
+        report(0)
+    results = context.engine.map(process_bucket, changed, on_done=report)
+    return sorted(chain(names, *results), key=lambda summary: name_order(summary.name))
+
+
+def _outputs(names: Sequence[NameSummary], pages: NamePages) -> set[str]:
+    return {key for name in names for key in (*name.parts.values(), *pages.keys(name.name))}

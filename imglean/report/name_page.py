@@ -3,24 +3,30 @@
 import io
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+
+import pyarrow as pa
 
 from cluster.run.rows import Row
-from cluster.store import Store
 from imglean.dataset.results import NameSummary
 from imglean.paths import safe_key
+from imglean.pipeline.by_name import NameContext, NamePages
 from imglean.report import figures
 from imglean.report.templating import render
+from imglean.stages.thumbnail import THUMBNAIL
 
-REPORT_VERSION = 3
 _SHOWN = {"kept": 500, "cluster": 40, "reason": 48}
 _STRIP_IMAGES, _STRIP_SIDE = 6, 128
 
 
-def write_name_page(
-    store: Store, summary: NameSummary, rows: Sequence[Row], thumbnails: Mapping[str, Row]
-) -> list[str]:
-    """Gives the SVG paths of the main prototypes."""
+def _keys(name: str | None) -> list[str]:
+    return [f"report/names/{safe_key(name)}.{extension}" for extension in ("html", "jpg")]
+
+
+def _write(summary: NameSummary, table: pa.Table, context: NameContext) -> list[str]:
+    """Write the page and the strip, and give the SVG paths of the main prototypes."""
+    rows = table.append_column("thumbnail", context.measured(THUMBNAIL, table["id"])["thumbnail"])
+    rows = rows.to_pylist()
     kept = [row for row in rows if row["status"] == "kept"]
     clusters: dict[int, list[Row]] = defaultdict(list)
     rejected: dict[str, list[Row]] = defaultdict(list)
@@ -31,10 +37,6 @@ def write_name_page(
             rejected[row["reason"]].append(row)
     ordered = [sorted(clusters[n], key=lambda row: row["cluster_place"]) for n in sorted(clusters)]
     outlined = figures.typical_first(kept)
-
-    def thumbnail(row: Row) -> bytes | None:
-        return thumbnails.get(row["id"], {}).get("thumbnail")
-
     page = render(
         "name.html",
         summary=summary,
@@ -43,15 +45,13 @@ def write_name_page(
         rejected={reason: rejected[reason] for reason in summary.dropped | summary.failed},
         outlined=len(outlined),
         shown=_SHOWN,
-        thumbnail=lambda row: b64encode(thumbnail(row) or b"").decode(),
+        thumbnail=lambda row: b64encode(row["thumbnail"] or b"").decode(),
         figures=figures,
         map=figures.shape_map(outlined, [row["cluster"] for row in outlined]),
     )
-    key = f"report/names/{safe_key(summary.name)}"
-    store.write(
-        f"{key}.jpg", _strip([it for row in kept[:_STRIP_IMAGES] if (it := thumbnail(row))])
-    )
-    store.write(f"{key}.html", page)
+    page_key, strip_key = _keys(summary.name)
+    context.store.write(strip_key, _strip([row["thumbnail"] for row in kept[:_STRIP_IMAGES]]))
+    context.store.write(page_key, page)
     return [figures.silhouette(members[0]) for members in ordered[:4]]
 
 
@@ -66,3 +66,6 @@ def _strip(thumbnails: Sequence[bytes]) -> bytes:
         strip.paste(tile, (place * _STRIP_SIDE + 4, 0))
     strip.save(file := io.BytesIO(), "JPEG", quality=80)
     return file.getvalue()
+
+
+NAME_PAGES = NamePages(version=3, inputs=[THUMBNAIL], keys=_keys, write=_write)

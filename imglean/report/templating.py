@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from imglean.paths import safe_key
-from processing.reasons import Reason
+from imglean.stages.filters import meaning_of
 
 
 def render(template: str, **values: object) -> bytes:
@@ -24,7 +24,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "key": safe_key,
         "number": "{:,}".format,
-        "meaning": lambda reason: Reason(reason).meaning,
+        "meaning": meaning_of,
         "spaced": lambda reason: reason.replace("_", " "),
     }
     environment.tests["web_url"] = lambda url: str(url).lower().startswith(("http://", "https://"))

@@ -11,8 +11,10 @@ from cluster.run.rows import Row
 from cluster.run.shards import read_image
 from cluster.store import Store
 from imglean.dataset.labels import append_labels, read_labels
-from imglean.dataset.results import STAGES, ResultIndex, name_order, name_summaries
+from imglean.dataset.results import ResultIndex, name_order, name_summaries
+from imglean.dataset.steps import STEPS
 from imglean.identification.state import IndexState
+from imglean.models import load_models
 from imglean.review.sheets import Sheet
 from imglean.settings import Settings
 from processing.images.thumbnails import thumbnail_of
@@ -24,6 +26,7 @@ class Desk:
     def __init__(self, store: Store, settings: Settings, process: Callable[[str], object]) -> None:
         """`process` takes the stage to stop after."""
         self._store, self._settings, self._process = store, settings, process
+        self._models = load_models(settings.models)
         self._sheets: dict[str, tuple[object, Sheet]] = {}
         self._opening, self._labelling, self._processing = (threading.Lock() for _ in range(3))
 
@@ -63,9 +66,9 @@ class Desk:
         return {"views": opened.views(read_labels(self._store).get(opened.name, {}))}
 
     def rerank(self) -> None:
-        has_shapes = any(STAGES[-1] in it.parts for it in ResultIndex.read(self._store).names)
+        has_shapes = any(STEPS[-1] in it.parts for it in ResultIndex.read(self._store).names)
         with self._processing:
-            self._process(STAGES[-1] if has_shapes else "rank")
+            self._process(STEPS[-1] if has_shapes else "rank")
 
     def picture(self, sheet: str, row: int, is_large: bool) -> bytes:
         return self._sheet(sheet).picture(row, is_large)
@@ -79,7 +82,7 @@ class Desk:
             shown = {key: row[key] for key in ("name", "title", "source", "likeness")}
             return shown | {"picture": _data_url(thumbnail_of(stored))}
 
-        images, shapes = similar_rows(self._store, data, self._settings.models == "neural", 12)
+        images, shapes = similar_rows(self._store, data, self._models, 12)
         found: Row = {"images": list(map(card, images)), "shapes": list(map(card, shapes))}
         found["query"] = _data_url(thumbnail_of(data))
         return found | (self._identified(data) if IndexState.read(self._store) else {})
@@ -101,7 +104,7 @@ class Desk:
             key = next((key for key, (it, _) in self._sheets.items() if it == version), None)
             if key is None:
                 try:
-                    sheet = Sheet(self._store, name, self._settings.rank.min_score)
+                    sheet = Sheet(self._store, self._models, name, self._settings.rank.min_score)
                 except StopIteration:
                     raise InputError(f"The run has no name {name!r}.") from None
                 self._sheets[key := secrets.token_hex(8)] = version, sheet

@@ -15,9 +15,10 @@ from cluster.store.tables import read_table
 from imglean.dataset.labels import NameLabels
 from imglean.dataset.results import unlabelled_tables
 from imglean.dataset.verdict import with_labels
-from imglean.pipeline.by_shard import part_key
+from imglean.models.base import Models
 from imglean.report import figures
-from imglean.stages.image_stages import SCREEN
+from imglean.stages.filters import meaning_of
+from imglean.stages.thumbnail import THUMBNAIL
 from processing.images.decoding import decode, encode_jpeg
 from processing.images.thumbnails import thumbnail_of
 from processing.reasons import Reason
@@ -36,8 +37,8 @@ _LARGE_SIDE = 900
 class Sheet:
     """Rows keep their numbers whatever is labelled, so that nothing moves under the cursor."""
 
-    def __init__(self, store: Store, name: str | None, cut: float) -> None:
-        self._store, self.name, self._cut = store, name, cut
+    def __init__(self, store: Store, models: Models, name: str | None, cut: float) -> None:
+        self._store, self._models, self.name, self._cut = store, models, name, cut
         table = next(unlabelled_tables(store, _COLUMNS, [name])).combine_chunks()
         self._table = table.append_column("row", pa.array(np.arange(len(table))))
         self._has_few_shards = pc.count_distinct(table["shard"]).as_py() <= _CACHED_SHARDS
@@ -93,7 +94,8 @@ class Sheet:
         if not row["id"]:
             raise IndexError("This row has no picture.")
         # A ranking scatters over its shards, so with many it is quicker to shrink the original.
-        part, may_be_stored = part_key(SCREEN, row["shard"]), self._has_few_shards and not is_large
+        part = THUMBNAIL.part_key(self._models, row["shard"])
+        may_be_stored = self._has_few_shards and not is_large
         if may_be_stored and (stored := _thumbnails(self._store, part).get(row["id"])):
             return stored
         data = read_image(self._store, row)
@@ -124,7 +126,7 @@ class Sheet:
 
     def _why(self, row: Row) -> str:
         if row["reason"]:
-            return f"{row['status'].title()}: {Reason(row['reason']).meaning} {row['detail'] or ''}"
+            return f"{row['status'].title()}: {meaning_of(row['reason'])} {row['detail'] or ''}"
         if row["curated"]:
             return "Kept: you added it as curated."
         if row["score"] is None:

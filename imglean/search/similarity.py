@@ -6,14 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cluster.progress import Progress
 from cluster.run.rows import Row
 from cluster.store import Store
 from cluster.store.tables import read_table
+from imglean.dataset.columns import rows_for, vectors
 from imglean.dataset.outlines import outline_loops, terms_of
 from imglean.dataset.results import name_tables
-from imglean.pipeline.by_shard import part_key
-from imglean.stages.image_stages import DESCRIBE, EMBED, traced
+from imglean.models.base import Models
+from imglean.stages.embedding import EMBEDDING
 from processing.arrays import Floats, Points
+from processing.images.decoding import decode
 from processing.numeric import unit
 from processing.shapes.contour_fragments.model import Embedding
 from processing.shapes.contour_fragments.retrieval import diffused
@@ -46,10 +49,12 @@ class Similar:
 
 
 def similar_rows(
-    store: Store, data: bytes, is_neural: bool, count: int
+    store: Store, data: bytes, models: Models, count: int
 ) -> tuple[list[Row], list[Row]]:
     """By look and by shape, best first, each with its `likeness`. Raises `Refusal`."""
-    outlines = traced(data, is_neural).outlines
+    for model in (models.segmenter, models.pictures):
+        model.fetch(Progress())
+    outlines = models.segmenter.trace(data).outlines
     outline = smoothed(outlines[0].points) if outlines else None
     kept: list[pa.Table] = []
     shapes: list[Row] = []
@@ -58,32 +63,24 @@ def similar_rows(
         kept.append(table.select(_COLUMNS))
         if outline is not None:
             shapes = _nearest_shapes(outline, shapes, table.filter(table["has_outline"]))
-    images = _by_look(store, data, is_neural, pa.concat_tables(kept), count) if kept else []
+    images = _by_look(store, data, models, pa.concat_tables(kept), count) if kept else []
     return images, _by_fragments(outline, shapes)[:count] if outline is not None and shapes else []
 
 
-def _by_look(store: Store, data: bytes, is_neural: bool, kept: pa.Table, count: int) -> list[Row]:
-    stage = EMBED if is_neural else DESCRIBE
-    query = stage.measure(data)
-    if stage.finish:
-        stage.finish([query])
-    vector, parts = _vectors([query["features"]])[0], store.list(f"parts/{stage.name}")
+def _by_look(store: Store, data: bytes, models: Models, kept: pa.Table, count: int) -> list[Row]:
+    [query] = models.pictures.embed([decode(data, models.pictures.side).rgb])
+    parts, centre = (
+        store.list(f"parts/{EMBEDDING.name}"),
+        models.pictures.general_embeddings().mean(axis=0) / 2,
+    )
     best: list[Row] = []
-    centre = None
     for shard in sorted(kept["shard"].unique().to_pylist()):
-        if (key := part_key(stage, shard)) not in parts:
-            continue
-        part, rows = (
-            read_table(store, key, ["id", "features"]),
-            kept.filter(pc.equal(kept["shard"], shard)),
-        )
-        features = part["features"].take(pc.index_in(rows["id"], part["id"].combine_chunks()))
-        if not (rows := rows.filter(features.is_valid())):
-            continue
-        vectors = _vectors(features.drop_null().to_pylist())
-        centre = vectors.mean(axis=0) / 2 if centre is None else centre
-        likeness = unit(vectors - centre) @ unit(vector - centre)
-        best = _merged(best, rows, likeness, count)
+        if (key := EMBEDDING.part_key(models, shard)) in parts:
+            rows = kept.filter(pc.equal(kept["shard"], shard))
+            found = rows_for(read_table(store, key), rows["id"])["embedding"]
+            if rows := rows.filter(found.is_valid()):
+                likeness = unit(vectors(found.drop_null()) - centre) @ unit(query - centre)
+                best = _merged(best, rows, likeness, count)
     return best
 
 
@@ -113,7 +110,3 @@ def _merged(best: list[Row], table: pa.Table, likeness: Floats, count: int) -> l
     return sorted((rows | {it["id"]: it for it in best}).values(), key=lambda it: -it["likeness"])[
         :count
     ]
-
-
-def _vectors(features: list[bytes]) -> Floats:
-    return np.frombuffer(b"".join(features), "<f2").reshape(len(features), -1).astype(np.float32)

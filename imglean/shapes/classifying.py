@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -15,9 +14,9 @@ from cluster.store import open_store
 from cluster.store.arrays import write_arrays
 from imglean.inputs.folders import as_text
 from imglean.inputs.pictures import Paths, PictureFile, for_each, picture_files
+from imglean.models import load_models
+from imglean.models.base import Segmenter
 from imglean.paths import Location
-from imglean.stages.image_stages import traced
-from imglean.stages.models import uses_neural
 from processing.arrays import Points
 from processing.reasons import Reason, Refusal
 from processing.shapes.contour_fragments.model import WORDS, Embedding, ShapeModel
@@ -47,7 +46,7 @@ def train_shapes(
     model: Location,
     *,
     seed: int = 0,
-    models: Literal["classic", "neural"] | None = None,
+    models: str | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Trained:
@@ -56,7 +55,8 @@ def train_shapes(
     files = [it for it in picture_files(folder) if len(it.stem.parts) > 1]
     _check_classes([_class_of(it) for it in files], folder)
     _check_replaceable(Path(model))
-    work = partial(main_outline, is_neural=uses_neural(models))
+    (segmenter := load_models(models).segmenter).fetch(progress)
+    work = partial(main_outline, segmenter=segmenter)
     found = for_each(
         work, files, seconds_each=0.01, workers=workers, progress=progress, stage="finding outlines"
     )
@@ -78,18 +78,19 @@ def classify_shapes(
     model: Location,
     images: Paths,
     *,
-    models: Literal["classic", "neural"] | None = None,
+    models: str | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> list[Classified]:
     files = picture_files(images)
     load_model(model)
+    (segmenter := load_models(models).segmenter).fetch(progress := progress or Progress())
     results = for_each(
-        partial(_classify, model=Path(model).resolve(), is_neural=uses_neural(models)),
+        partial(_classify, model=Path(model).resolve(), segmenter=segmenter),
         files,
         seconds_each=0.03,
         workers=workers,
-        progress=progress or Progress(),
+        progress=progress,
         stage="classifying",
     )
     return [
@@ -100,8 +101,8 @@ def classify_shapes(
     ]
 
 
-def main_outline(data: bytes, is_neural: bool) -> Points:
-    if not (outlines := traced(data, is_neural).outlines):
+def main_outline(data: bytes, segmenter: Segmenter) -> Points:
+    if not (outlines := segmenter.trace(data).outlines):
         raise Refusal(Reason.BLANK, "no object was found")
     return smoothed(outlines[0].points)
 
@@ -132,9 +133,9 @@ def _load(path: Path, written: int) -> tuple[ShapeModel, list[str]]:
         return ShapeModel.from_arrays(arrays), stored["classes"].tolist()
 
 
-def _classify(data: bytes, model: Path, is_neural: bool) -> tuple[str, float]:
+def _classify(data: bytes, model: Path, segmenter: Segmenter) -> tuple[str, float]:
     loaded, classes = load_model(model)
-    scores = loaded.outline_scores(main_outline(data, is_neural))
+    scores = loaded.outline_scores(main_outline(data, segmenter))
     return classes[scores.argmax()], round(float(scores.max().clip(0, 1)), 4)
 
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from cluster.errors import InputError
 from imglean.inputs.folders import read_file
+from imglean.models.classic import UNetSegmenter
 from imglean.paths import Location
 from imglean.shapes.classifying import load_model, main_outline, save_model
 from processing.arrays import Floats, Points
@@ -93,7 +94,7 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _outline_of(sample: Any) -> Points:
     if isinstance(sample, str | PathLike):
-        return main_outline(read_file(Path(sample)), False)
+        return main_outline(read_file(Path(sample)), UNetSegmenter())
     values = np.atleast_3d(sample)
     if np.ndim(sample) == 2 and values.shape[1] == 2:
         return values[..., 0].astype(float)
@@ -103,4 +104,4 @@ def _outline_of(sample: Any) -> Points:
     rgb = np.ascontiguousarray(np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3)))
     alpha = pixels[..., 3] if pixels.shape[2] == 4 else None
     # By way of bytes, so that an array and its file give the same outline.
-    return main_outline(encode_png(Picture(rgb, alpha, *rgb.shape[1::-1])), False)
+    return main_outline(encode_png(Picture(rgb, alpha, *rgb.shape[1::-1])), UNetSegmenter())

@@ -17,6 +17,7 @@ from cluster.store import Store
 from imglean.dataset.outlines import outline_loops, terms_of
 from imglean.dataset.tables import clusters
 from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
+from imglean.models.base import Models, PatchEmbedder
 from imglean.paths import Location
 from processing.arrays import Floats, Points
 from processing.reasons import Refusal
@@ -61,14 +62,16 @@ def find_prototypes_in(
     output: Location | None,
     names: Collection[str],
     min_score: float,
-    is_neural: bool,
+    models: Models,
     workers: int | None,
     progress: Progress,
 ) -> list[Sightings]:
-    files, templates = picture_files(images), _templates(store, names, is_neural)
+    if patches := models.patches:
+        patches.fetch(progress)
+    files, templates = picture_files(images), _templates(store, names, patches)
     drawings = output_paths(files, output, ".jpg")
     results = for_each(
-        partial(_find, templates=templates, min_score=min_score),
+        partial(_find, templates=templates, patches=patches, min_score=min_score),
         files,
         drawings,
         seconds_each=0.03 * (1 + len(templates)),
@@ -84,7 +87,9 @@ def find_prototypes_in(
     ]
 
 
-def _templates(store: Store, names: Collection[str], is_neural: bool) -> list[_Template]:
+def _templates(
+    store: Store, names: Collection[str], patches: PatchEmbedder | None
+) -> list[_Template]:
     from processing.shapes.polygons import laid_on
     from processing.shapes.prototypes import typical_members
 
@@ -100,7 +105,7 @@ def _templates(store: Store, names: Collection[str], is_neural: bool) -> list[_T
     templates, most = [], max(1, _MAX_TEMPLATES // len(by_cluster))
     for name, own in groupby(by_cluster, lambda it: it[0]["name"]):
         pairs = [(row, outline_loops(rows[0])[0]) for rows in own for row in rows[:most]]
-        look = _look(store, [row for row, _ in pairs]) if is_neural else None
+        look = _look(store, [row for row, _ in pairs], patches) if patches else None
         templates += [
             _Template(name, row["cluster"], laid_on(outline_loops(row)[0], prototype), look)
             for row, prototype in pairs
@@ -108,7 +113,7 @@ def _templates(store: Store, names: Collection[str], is_neural: bool) -> list[_T
     return templates
 
 
-def _look(store: Store, rows: list[Row]) -> Floats | None:
+def _look(store: Store, rows: list[Row], patches: PatchEmbedder) -> Floats | None:
     from processing.images.decoding import decode
     from processing.networks.looks import MAX_EXAMPLES, look_of
 
@@ -116,11 +121,15 @@ def _look(store: Store, rows: list[Row]) -> Floats | None:
     for row in rows[:: -(-len(rows) // MAX_EXAMPLES)]:
         rgb = decode(read_image(store, row), _EXAMPLE_SIDE).rgb
         examples.append((rgb, outline_loops(row)[0] * len(rgb) / row["height"]))
-    return look_of(examples)
+    return look_of(examples, patches.patch_grids)
 
 
 def _find(
-    data: bytes, drawing: Path | None, templates: list[_Template], min_score: float
+    data: bytes,
+    drawing: Path | None,
+    templates: list[_Template],
+    patches: PatchEmbedder | None,
+    min_score: float,
 ) -> list[FoundShape]:
     from processing.images.decoding import decode
     from processing.shapes.detection.detection import SIDE, find_shapes
@@ -128,10 +137,10 @@ def _find(
     picture = decode(data, SIDE)
     zoom, shapes = max(picture.width, picture.height) / max(picture.rgb.shape[:2]), []
     likenesses = []
-    if any(it.look is not None for it in templates):
+    if patches and any(it.look is not None for it in templates):
         from processing.networks.looks import likeness_maps
 
-        likenesses = likeness_maps(picture.rgb, [it.look for it in templates])
+        likenesses = likeness_maps(picture.rgb, [it.look for it in templates], patches.patch_grids)
     for it in find_shapes(picture.rgb, [it.points for it in templates], min_score, likenesses):
         template, points = templates[it.template], (it.points + 0.5) * zoom
         x, y = points.mean(axis=0).round(1).tolist()

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from cluster.progress import Progress
 from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
+from imglean.models import load_models
+from imglean.models.base import Segmenter
 from imglean.paths import Location
-from imglean.stages.image_stages import traced
-from imglean.stages.models import uses_neural
 from processing.reasons import Refusal
 
 Loop = list[list[float]]
@@ -35,20 +34,21 @@ def outline(
     output: Location | None = None,
     *,
     all_objects: bool = False,
-    models: Literal["classic", "neural"] | None = None,
+    models: str | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> list[Outlined]:
     """Find each image's objects. `output` gets `<stem>.png`: the main one, white on black."""
-    files, is_neural = picture_files(images), uses_neural(models)
+    files, progress = picture_files(images), progress or Progress()
+    (segmenter := load_models(models).segmenter).fetch(progress)
     masks = output_paths(files, output, ".png")
     results = for_each(
-        partial(_outline, is_neural=is_neural, all_objects=all_objects),
+        partial(_outline, segmenter=segmenter, all_objects=all_objects),
         files,
         masks,
-        seconds_each=0.06 if is_neural else 0.02,
+        seconds_each=segmenter.seconds_each,
         workers=workers,
-        progress=progress or Progress(),
+        progress=progress,
         stage="finding outlines",
     )
     return [
@@ -60,11 +60,11 @@ def outline(
 
 
 def _outline(
-    data: bytes, mask: Path | None, is_neural: bool, all_objects: bool
+    data: bytes, mask: Path | None, segmenter: Segmenter, all_objects: bool
 ) -> list[OutlinedObject]:
     import cv2
 
-    tracing = traced(data, is_neural)
+    tracing = segmenter.trace(data)
     if mask:
         mask.write_bytes(cv2.imencode(".png", tracing.mask(None if all_objects else 1))[1].data)
     objects = []

@@ -1,1 +1,15 @@
-"""The keyed stages that turn a run's shards and rows into results."""
+"""The stages of `process`. To add one, write its module and list it here.
+
+Only name stages are listed, in the order in which they run. Image stages and run stages are found
+through the inputs that those declare. Filters are listed in `filters/__init__.py`.
+"""
+
+from imglean.stages import cut, filters, learn, rank, shapes
+
+NAME_STAGES = (
+    filters.STAGE,
+    rank.STAGE,
+    learn.STAGE,
+    shapes.STAGE,
+    cut.STAGE,  # Last, so that moving the cut recomputes nothing.
+)

@@ -14,13 +14,14 @@ from cluster.store import Store
 from cluster.store.regroup import Section, find_sections, gather, scatter
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.keys import digest
-from imglean.pipeline.by_shard import part_key
+from imglean.pipeline.context import RunContext
 from imglean.pipeline.regrouping import Batch, Census, View, read_view, run_missing
-from imglean.stages.image_stages import SCREEN
+from imglean.pipeline.stage import RunResult, RunStage
+from imglean.stages.copy_hashes import COPY_HASHES
+from imglean.stages.thumbnail import THUMBNAIL
 from processing.arrays import Integers
 from processing.dedup.index import BANDS, band_keys, best_candidates, groups_of, meetings
 
-_VERSION = 2
 _FOLDER = "parts/copies"
 _ROUNDS = "models/rounds.json"
 _PAIRS_IN_TASK = 100
@@ -29,14 +30,22 @@ CopyGroups = dict[str | None, dict[str, str]]  # By name, then by id. Only image
 Pair = tuple[int, int]  # Images go by the first 64 bits of their ids here.
 
 
-def find_copies(engine: Engine, store: Store, census: Census, progress: Progress) -> CopyGroups:
-    version = _VERSION, part_key(SCREEN, "")
+def _find_copies(context: RunContext) -> RunResult:
+    engine, store, census, progress = (
+        context.engine,
+        context.store,
+        context.census,
+        context.progress,
+    )
+    version = COPY_GROUPS.key(context.models), context.retry_state
+    codes, thumbnails = context.view(COPY_HASHES.select("codes")), context.view(THUMBNAIL)
     result = f"{_FOLDER}/groups/{digest(census.batches, version)}.json"
     if (stored := store.read_json(result)) is not None:
-        return dict(stored)
+        return RunResult(by_name=dict(stored))
     progress.update("finding copies", 0, 1)
     tasks = {
-        digest(it, census.buckets, version): (store, it, census.buckets) for it in census.batches
+        digest(it, census.buckets, version): (store, codes, it, census.buckets)
+        for it in census.batches
     }
     keys = run_missing(engine, store, f"{_FOLDER}/bands", _scatter_bands, tasks)
     buckets = [(store, it) for it in find_sections(store, keys, census.buckets) if it]
@@ -45,7 +54,13 @@ def find_copies(engine: Engine, store: Store, census: Census, progress: Progress
         best_candidates(*map(np.concatenate, zip(*found, strict=True))).tolist() if found else []
     )
     confirmed = _confirmed(
-        engine, store, census, [(a, b) for a, b in candidates], digest(version), progress
+        engine,
+        store,
+        census,
+        thumbnails,
+        [(a, b) for a, b in candidates],
+        digest(version),
+        progress,
     )
 
     images = {image for pair in confirmed for image in pair}
@@ -63,7 +78,7 @@ def find_copies(engine: Engine, store: Store, census: Census, progress: Progress
         by_name[name][image_id] = groups[ages[_short(image_id)]][1]
     store.delete(store.list(f"{_FOLDER}/groups"))
     store.write_json(result, list(by_name.items()))
-    return by_name
+    return RunResult(by_name=dict(by_name))
 
 
 def _rounds(store: Store, census: Census) -> list[str]:
@@ -77,6 +92,7 @@ def _confirmed(
     engine: Engine,
     store: Store,
     census: Census,
+    thumbnails: View,
     pairs: list[Pair],
     version: str,
     progress: Progress,
@@ -88,7 +104,7 @@ def _confirmed(
     if new := [pair for pair in pairs if pair not in verdicts]:
         images = {image for pair in new for image in pair}
         tasks = [
-            (store, batch, images, f"{_FOLDER}/scratch/{n}")
+            (store, thumbnails, batch, images, f"{_FOLDER}/scratch/{n}")
             for n, batch in enumerate(census.batches)
         ]
         places = {image: it for part in engine.map(_set_out, tasks) for image, it in part.items()}
@@ -114,9 +130,9 @@ def _confirmed(
     return [pair for pair in pairs if verdicts[pair]]
 
 
-def _scatter_bands(task: tuple[str, Store, Batch, int]) -> None:
-    key, store, batch, buckets = task
-    rows = read_view(store, batch, View("codes", SCREEN, ("codes",))).to_pylist()
+def _scatter_bands(task: tuple[str, Store, View, Batch, int]) -> None:
+    key, store, view, batch, buckets = task
+    rows = read_view(store, batch, view).to_pylist()
     by_image = {_short(row["id"]): row["codes"] for row in rows if row["codes"]}
     images = np.repeat(
         np.array(list(by_image), np.uint64), [len(it) // 16 * BANDS for it in by_image.values()]
@@ -145,13 +161,13 @@ def _rows_of(task: tuple[Store, Batch, set[int]]) -> list[tuple[str | None, str,
     ]
 
 
-def _set_out(task: tuple[Store, Batch, set[int], str]) -> dict[int, Section]:
+def _set_out(task: tuple[Store, View, Batch, set[int], str]) -> dict[int, Section]:
     """Put the wanted thumbnails where any worker can read each by itself."""
-    store, batch, images, key = task
+    store, thumbnails, batch, images, key = task
     files = tuple(dict.fromkeys(file for *_, file in _rows_of((store, batch, images))))
     if not files:
         return {}
-    view = read_view(store, files, View("thumbnails", SCREEN, ("thumbnail",))).to_pylist()
+    view = read_view(store, files, thumbnails).to_pylist()
     wanted = {short: row["thumbnail"] for row in view if (short := _short(row["id"])) in images}
     store.write(key, list(wanted.values()))
     ends = np.cumsum([len(it) for it in wanted.values()]).tolist()
@@ -173,3 +189,8 @@ def _check(task: tuple[Store, list[tuple[Section, Section]]]) -> list[bool]:
 
 def _short(image_id: str) -> int:
     return int(image_id[:16], 16)
+
+
+COPY_GROUPS = RunStage(
+    name="copies", version=2, inputs=[COPY_HASHES, THUMBNAIL], compute=_find_copies
+)

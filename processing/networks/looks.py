@@ -1,21 +1,22 @@
 """Where a picture looks like the parts of a known kind of object, by DINOv2's patch tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
 from processing.arrays import Floats, Pixels, Points
-from processing.networks.encoders import dino_grids
 from processing.numeric import unit
 from processing.segmentation.masks import exact_mask
 from processing.weights import load_weights
+
+PatchGrids = Callable[[Sequence[Pixels], int], Floats]
 
 MAX_EXAMPLES = 8
 _EXAMPLE_SIDE, _SCENE_SIDE = 140, 322
 
 
-def look_of(examples: Sequence[tuple[Pixels, Points]]) -> Floats | None:
+def look_of(examples: Sequence[tuple[Pixels, Points]], patch_grids: PatchGrids) -> Floats | None:
     """The mean token inside the pictures' outlines, at several angles. Silhouettes have no look."""
     photos = [it for it in examples if not exact_mask(it[0], None)]
     views = [
@@ -25,16 +26,18 @@ def look_of(examples: Sequence[tuple[Pixels, Points]]) -> Floats | None:
     ]
     if not views:
         return None
-    grids = dino_grids([rgb for rgb, _ in views], _EXAMPLE_SIDE)
+    grids = patch_grids([rgb for rgb, _ in views], _EXAMPLE_SIDE)
     inside = np.array(
         [cv2.resize(mask, grids.shape[1:3], interpolation=cv2.INTER_AREA) for _, mask in views]
     )
     return unit(np.tensordot(inside**2, _whitened(grids), 3))
 
 
-def likeness_maps(rgb: Pixels, looks: Sequence[Floats | None]) -> list[Floats | None]:
+def likeness_maps(
+    rgb: Pixels, looks: Sequence[Floats | None], patch_grids: PatchGrids
+) -> list[Floats | None]:
     """For each look, its cosine with each patch of the picture."""
-    tokens = _whitened(dino_grids([rgb], _SCENE_SIDE)[0])
+    tokens = _whitened(patch_grids([rgb], _SCENE_SIDE)[0])
     return [None if it is None else tokens @ it for it in looks]
 
 

@@ -1,5 +1,6 @@
-"""Trained models as plain arrays. `training/` makes them, and the manual credits their data."""
+"""Trained weights as plain arrays. `training/` makes them, and README.md holds their cards."""
 
+import hashlib
 from functools import cache
 from pathlib import Path
 
@@ -14,3 +15,8 @@ FOLDER = Path(__file__).parent
 def load_weights(name: str) -> dict[str, Floats]:
     with np.load(FOLDER / f"{name}.npz", allow_pickle=False) as arrays:
         return {key: array.astype(np.float32) for key, array in arrays.items()}
+
+
+@cache
+def weights_digest(name: str) -> str:
+    return hashlib.sha256((FOLDER / f"{name}.npz").read_bytes()).hexdigest()[:16]

@@ -16,8 +16,9 @@ from cluster.progress import Progress
 from cluster.store import open_store
 from cluster.store.tables import read_table
 from imglean import Run
-from imglean.pipeline.by_shard import part_key, run_image_stage
-from imglean.stages.image_stages import SCREEN
+from imglean.models import load_models
+from imglean.pipeline.by_shard import run_image_stages
+from imglean.stages.thumbnail import THUMBNAIL
 from processing.clustering.kmeans import kmeans
 from processing.clustering.partitions import serial_map
 from tests.support.commands import wait_until
@@ -84,14 +85,16 @@ def test_images_that_crash_or_hang_are_isolated(engine, tmp_path):
     Run(tmp_path / "run").add(photos)
     crasher, hanger = ((photos / f"cup/a{n}.jpg").read_bytes() for n in (1, 2))
 
-    def measure(data):
+    def measure(image, models):
+        data = image.data
         time.sleep(60 * (data == hanger))
         return os._exit(11) if data == crasher else {"thumbnail": b"fine"}
 
     store = open_store(tmp_path / "run")
     [shard] = store.list("shards")
-    run_image_stage(engine, store, replace(SCREEN, measure=measure), {shard: 4}, 0.3, Progress())
-    assert read_table(store, part_key(SCREEN, shard))["fault"].to_pylist() == [
+    models, stage = load_models("classic"), replace(THUMBNAIL, measure=measure)
+    run_image_stages(engine, store, models, [stage], {shard: 4}, 0.3, Progress())
+    assert read_table(store, stage.part_key(models, shard))["fault"].to_pylist() == [
         None,
         "crashed",
         "crashed",

@@ -66,7 +66,7 @@ def test_processing_gives_the_laptops_tables_whatever_dies(blow, laptop, nodes, 
     survive(
         blow,
         ["process", run, "--cluster", nodes.address],
-        lambda: store.list("parts/screen"),
+        lambda: store.list("parts/thumbnail"),
         nodes,
         minio,
     )

@@ -6,7 +6,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from imglean import ImgleanError, Run, outline
-from imglean.stages.models import has_neural_extra
+from imglean.models import default_models
 from processing.ranking.agreement import with_agreement
 from processing.ranking.scoring import Scores
 from processing.segmentation.masks import filled
@@ -14,7 +14,7 @@ from tests.support.pictures import write_pools
 from training.graphics import graphic
 
 needs_extra = pytest.mark.skipif(
-    not has_neural_extra(), reason="needs the neural extra: make test-neural"
+    default_models() != "neural", reason="needs the neural extra: make test-neural"
 )
 
 
@@ -46,7 +46,7 @@ def test_a_name_that_the_model_does_not_know_changes_nothing():
     )
 
 
-@pytest.mark.skipif(has_neural_extra(), reason="needs the base install")
+@pytest.mark.skipif(default_models() == "neural", reason="needs the base install")
 def test_without_the_extra_the_error_says_how_to_get_it(tmp_path):
     Run(tmp_path / "run").add(write_pools(tmp_path / "photos", ["cup"], 1, 0))
     with pytest.raises(ImgleanError, match=r"\[neural\]"):

@@ -124,7 +124,7 @@ def test_a_top_up_shows_at_once_and_redoes_only_its_name(copy, tmp_path):
         None,
     ]
     changes = redone(copy, run.process)
-    assert changes.count("screen") == changes.count("rank") == 1 and not run.status().remarks
+    assert changes.count("thumbnail") == changes.count("rank") == 1 and not run.status().remarks
 
 
 def test_adding_again_stores_only_what_changed(tmp_path):

@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from imglean.demo.drawing import draw
-from imglean.stages.image_stages import OUTLINE
+from imglean.models import load_models
+from imglean.pipeline.by_shard import StageImage
+from imglean.stages.outline import OUTLINE
 from processing.images.decoding import decode
 from processing.retrieval.extraction import features_of
 from processing.retrieval.features import Features
@@ -172,7 +174,7 @@ def test_a_picture_of_any_size_and_content_is_outlined_and_matched(width, height
     pixels = cv2.resize(cells.astype(np.uint8), (width, height), interpolation=seed % 2)
     data = encoded(pixels, "PNG")
     assert trace(data).mask().shape == (height, width)
-    row = OUTLINE.measure(data)
+    row = OUTLINE.measure(StageImage("", data), load_models("classic"))
     assert row["outline_flaw"] or np.isfinite(np.frombuffer(row["terms"], "<c8")).all()
     features = Features.unpacked(features_of(decode(data), 100).packed())
     assert np.isfinite(

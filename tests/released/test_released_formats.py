@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from imglean import Run, ShapeClassifier, classify_shapes
-from imglean.stages.models import has_neural_extra
+from imglean.models import default_models
 
 NEURAL = pytest.param(
-    "neural", marks=pytest.mark.skipif(not has_neural_extra(), reason="needs the neural extra")
+    "neural",
+    marks=pytest.mark.skipif(default_models() != "neural", reason="needs the neural extra"),
 )
 
 

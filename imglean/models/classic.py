@@ -1,0 +1,62 @@
+"""The papers' methods, which need no download."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from imglean.models.base import Models, PictureEmbedder, Segmenter, StyleJudge
+from processing.arrays import Floats, Pixels
+from processing.weights import load_weights, weights_digest
+
+if TYPE_CHECKING:
+    from processing.shapes.tracing import Tracing
+
+
+class HistogramEmbedder(PictureEmbedder):
+    """Histograms of oriented gradients, visual words and colour."""
+
+    side = 128
+
+    @property
+    def fingerprint(self) -> str:
+        return f"histograms 2 {weights_digest('words')}"
+
+    def embed(self, pictures: Sequence[Pixels]) -> Floats:
+        from processing.ranking.features import appearance
+
+        return np.array([appearance(rgb) for rgb in pictures])
+
+    def general_embeddings(self) -> Floats:
+        weights = load_weights("negatives")
+        return weights["levels"] * weights["step"]
+
+
+class HistogramStyleJudge(StyleJudge):
+    reads_embeddings = False
+
+    @property
+    def fingerprint(self) -> str:
+        return f"histogram style 1 {weights_digest('drawings')}"
+
+    def drawing_probability(self, evidence: Pixels) -> float:
+        from processing.filtering.drawings import drawing_probability
+
+        return drawing_probability(evidence)
+
+
+class UNetSegmenter(Segmenter):
+    seconds_each = 0.02
+
+    @property
+    def fingerprint(self) -> str:
+        return f"U-Net 1 {weights_digest('objects')}"
+
+    def trace(self, data: bytes) -> "Tracing":
+        from processing.shapes.tracing import trace
+
+        return trace(data)
+
+
+def build() -> Models:
+    return Models("classic", HistogramEmbedder(), HistogramStyleJudge(), UNetSegmenter())

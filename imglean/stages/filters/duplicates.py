@@ -1,0 +1,60 @@
+"""Keep the best of each group of copies, with the credits of the others."""
+
+from collections import defaultdict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cluster.run.rows import Row
+from imglean.dataset.columns import equals, numbers, updated
+from imglean.dataset.schema import COPY_CREDIT
+from imglean.pipeline.by_name import NameContext
+from imglean.stages.copies import COPY_GROUPS
+from imglean.stages.copy_hashes import COPY_HASHES
+from imglean.stages.filters.base import Filter, is_curated
+from processing.dedup.choice import best_copy
+from processing.reasons import Reason
+
+_CONTENT = COPY_HASHES.select("content")
+
+
+def _apply(table: pa.Table, context: NameContext) -> pa.Table:
+    ids, near_copies = table["id"].to_pylist(), context.own(COPY_GROUPS, {})
+    group_ids, curated = [near_copies.get(image, image) for image in ids], is_curated(table)
+    groups: dict[tuple[bool, str], list[int]] = defaultdict(list)
+    for row in np.flatnonzero(equals(table, "status", "kept")).tolist():
+        # Curated images lose only their exact copies.
+        groups[curated[row], ids[row] if curated[row] else group_ids[row]].append(row)
+
+    contents = numbers(context.measured(_CONTENT, table["id"])["content"])
+    measures = table.select(["curated", "width", "height", "length", *COPY_CREDIT])
+    measures = measures.append_column("content", pa.array(contents))
+    originals: list[str | None] = [None] * len(table)
+    copies: list[list[Row] | None] = [None] * len(table)
+    for group in groups.values():
+        members = (
+            dict(zip(group, measures.take(group).to_pylist(), strict=True)) if group[1:] else {}
+        )
+        best = _best(members) if members else group[0]
+        others = [row for row in group if row != best]
+        copies[best] = [{key: members[row][key] for key in COPY_CREDIT} for row in others]
+        for row in others:
+            originals[row] = ids[best]
+    table = updated(table, copy_group=group_ids, copies=copies, duplicate_of=originals)
+    is_exact = pc.equal(table["duplicate_of"], table["id"])
+    reasons = pc.if_else(is_exact, Reason.DUPLICATE.value, Reason.NEAR_DUPLICATE.value)
+    return updated(table, reasons.is_valid(), status="dropped", reason=reasons)
+
+
+def _best(members: dict[int, Row]) -> int:
+    """The row number of the best copy. Among equals, one with a licence, then the best ranked."""
+    rows = [row for row in members if members[row]["curated"]] or list(members)
+    rows.sort(key=lambda row: not members[row]["licence"])
+    pixels = np.array([members[row]["width"] * members[row]["height"] for row in rows])
+    contents = pixels * [members[row]["content"] for row in rows]
+    lengths = [members[row]["length"] for row in rows]
+    return rows[best_copy(contents.tolist(), pixels.tolist(), lengths)]
+
+
+FILTER = Filter(name="duplicates", version=1, inputs=[_CONTENT, COPY_GROUPS], apply=_apply)

@@ -1,0 +1,79 @@
+"""Add each image's outline to its row, and cluster a name's outlines into prototypes."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field
+
+from crawler.config import Section
+from imglean.dataset.columns import equals, flags, numbers, updated
+from imglean.dataset.outlines import terms_of
+from imglean.dataset.verdict import with_labels
+from imglean.models.base import ShippedWeights
+from imglean.pipeline.by_name import NameContext
+from imglean.pipeline.stage import NameStage
+from imglean.stages.outline import OUTLINE
+from imglean.stages.user_input import KINDS, LABELS
+from processing.reasons import Reason
+
+_CLUSTER_COLUMNS = ("cluster", "cluster_place", "cluster_spread", "cluster_keyword")
+
+
+class ShapeSettings(Section):
+    min_cluster_size: int = Field(default=4, ge=2)
+    max_spread: float = Field(default=0.75, gt=0)
+
+
+def _apply(table: pa.Table, context: NameContext) -> pa.Table:
+    is_sound, found = ~equals(table, "status", "failed"), context.measured(OUTLINE, table["id"])
+    # A researcher's specimen may well be small, square or ragged.
+    is_specimen = flags(table["curated"]) & flags(found["outline"].is_valid())
+    is_specimen &= ~equals(found, "outline_flaw", "blob")
+    is_fit = is_specimen | flags(found["outline_flaw"].is_null())
+    columns = {column: found[column] for column in OUTLINE.columns}
+    table = updated(table, is_sound, has_outline=is_fit, **columns)
+    return table if context.own(KINDS) else _clustered(table, context)
+
+
+def _clustered(table: pa.Table, context: NameContext) -> pa.Table:
+    from processing.shapes.prototypes import find_prototypes
+
+    judged = table.append_column("row", pa.array(np.arange(len(table))))
+    judged = updated(judged, flags(judged["curated"]), score=1.0)
+    judged = with_labels(judged, context.own(LABELS, {})).sort_by("row")
+    # A drawing has the right shape, so it may join a cluster, but it cannot be the prototype.
+    is_wanted = equals(judged, "status", "kept") | equals(table, "reason", Reason.DRAWING.value)
+    shaped = judged.filter(flags(judged["has_outline"]) & is_wanted)
+    if not len(shaped):
+        return table
+    shaped = updated(shaped, score=shaped["score"].fill_null(0)).sort_by([("score", "descending")])
+    settings = context.settings("shapes", ShapeSettings)
+    clusters = find_prototypes(
+        terms_of(shaped.select(["terms"]).to_pylist()),
+        numbers(shaped["score"]),
+        shaped["query"].to_pylist(),
+        equals(shaped, "status", "kept"),
+        min_size=settings.min_cluster_size,
+        max_spread=settings.max_spread,
+        seed=context.seed,
+    )
+    values, rows = np.full((len(table), len(_CLUSTER_COLUMNS)), None), shaped["row"].to_numpy()
+    for number, cluster in enumerate(clusters):
+        for place, member in enumerate(cluster.members):
+            values[rows[member]] = number, place, round(cluster.spread, 4), cluster.keyword
+    table = updated(table, None, **dict(zip(_CLUSTER_COLUMNS, values.T.tolist(), strict=True)))
+    # Its shape vouches for a doubtful image.
+    is_vouched = pc.and_(table["cluster"].is_valid(), pc.less(table["score"], 0.5))
+    return updated(table, is_vouched, score=0.5)
+
+
+STAGE = NameStage(
+    name="shapes",
+    version=5,
+    step="shapes",
+    inputs=[OUTLINE, KINDS, LABELS],
+    uses=lambda models: [ShippedWeights("general_shapes")],
+    settings={"shapes": [ShapeSettings]},
+    reads_seed=True,
+    apply=_apply,
+)
