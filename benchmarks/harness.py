@@ -1,6 +1,5 @@
 """What the benchmarks share: arguments, whole-process timing, and distinct copies of photos."""
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -11,17 +10,11 @@ from pathlib import Path
 
 import psutil
 
+from training.arguments import arguments
+
+__all__ = ["IMGLEAN", "Cost", "arguments", "measure", "scratch", "with_own_bytes"]
+
 IMGLEAN = [sys.executable, "-m", "imglean"]
-
-
-def arguments(description, parts=(), **extra):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of evaluation sets")
-    if parts:
-        parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    for name, options in extra.items():
-        parser.add_argument(f"--{name}", **options)
-    return parser.parse_args()
 
 
 @contextmanager

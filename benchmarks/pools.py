@@ -48,7 +48,7 @@ def report(title, rows):
 
 def siglip_seconds(rows):
     """From every tenth image, on the same cores, with the network already loaded."""
-    from processing.networks.encoders import agreement
+    from processing.networks.dino import agreement
 
     pictures = [decode(Path(row["source"]).read_bytes(), 320).rgb for row in rows[::10]]
     agreement(pictures[:1], "chair")

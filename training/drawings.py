@@ -12,11 +12,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.svm import SVC
 
-from benchmarks.harness import arguments
 from processing.filtering.drawings import SIDE, style_features
 from processing.images.decoding import decode
 from processing.weights import FOLDER
 from training import splits
+from training.arguments import arguments
 from training.cartoons import cartoon, cut_out, soft_portrait
 from training.graphics import graphic
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from benchmarks.harness import arguments
 from imglean.dataset.outlines import terms_of
 from imglean.models import load_models
 from imglean.pipeline.by_shard import StageImage
 from imglean.stages.outline import OUTLINE
 from processing.weights import FOLDER
 from training import splits
+from training.arguments import arguments
 
 
 def fit_terms(files):

@@ -3,9 +3,9 @@
 import numpy as np
 from imglean.stages.models import fetch_networks
 
-from benchmarks.harness import arguments
 from processing.networks.objects import patch_features
 from processing.weights import FOLDER
+from training.arguments import arguments
 from training.objects import trained
 from training.scenes import Scenes
 

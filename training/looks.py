@@ -3,9 +3,9 @@
 import numpy as np
 from imglean.stages.models import fetch_networks
 
-from benchmarks.harness import arguments
-from processing.networks.encoders import dino_grids
+from processing.networks.dino import dino_grids
 from processing.weights import FOLDER
+from training.arguments import arguments
 from training.pasting import backgrounds
 
 if __name__ == "__main__":

@@ -4,10 +4,10 @@ import numpy as np
 from imglean.stages.models import fetch_networks
 from sklearn.linear_model import RidgeClassifier
 
-from benchmarks.harness import arguments
-from processing.networks.encoders import dino_features, dino_input
+from processing.networks.dino import dino_features, dino_input
 from processing.weights import FOLDER
 from training.appearance import general_pictures
+from training.arguments import arguments
 from training.drawings import calibration, examples, training_set
 
 

@@ -6,10 +6,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from benchmarks.harness import arguments
 from processing.segmentation.cues import SIDE, cues
 from processing.segmentation.network import HINT_LEVEL, WIDTHS
 from processing.weights import FOLDER
+from training.arguments import arguments
 from training.scenes import Scenes
 
 SCENES, STEPS, BATCH = 14_000, 4000, 16

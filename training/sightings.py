@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from sklearn.neural_network import MLPClassifier
 
-from benchmarks.harness import arguments
 from processing.shapes.detection.detection import candidate_fits
 from processing.weights import FOLDER
+from training.arguments import arguments
 from training.pasting import backgrounds, kinds, pasted
 
 ROUNDS = 22

@@ -77,3 +77,8 @@ def instances(data, name, *, seen):
         )
         for it in sorted((data / name / "gallery").iterdir())[not seen :: 2]
     }
+
+
+def names(folder, *, seen):
+    """The subfolders of a set such as `searches` or `depictions/photo`. Every other one is seen."""
+    return sorted(path for path in folder.iterdir() if path.is_dir())[not seen :: 2]

@@ -16,6 +16,8 @@ JUDGEMENT = pa.schema(
         "score": pa.float64(),
         "text_score": pa.float64(),
         "visual_score": pa.float64(),
+        "suggested_name": pa.string(),  # What it more probably shows,
+        "suggestion_margin": pa.float64(),  # and by how much, in log odds.
         "has_outline": pa.bool_(),
         "outline_flaw": pa.string(),
         "outline": pa.list_(pa.binary()),

@@ -18,6 +18,7 @@ IMAGE_COLUMNS = [
     *("id", "name", "source", "page_url", "status", "reason", "detail", "label"),
     *("width", "height", "format"),
     *("duplicate_of", "copy_group", "copies", "drawing", "score", "text_score", "visual_score"),
+    *("suggested_name", "suggestion_margin"),
     *("has_outline", "outline_flaw", "objects", "cluster"),
     *("title", "caption", "tags", "creator", "author", "licence", "licence_url", "lat", "lon"),
     *("provider", "mode", "query", "rank", *TEXT_FEATURES),

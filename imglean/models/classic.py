@@ -1,16 +1,13 @@
 """The papers' methods, which need no download."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from imglean.models.base import Models, PictureEmbedder, Segmenter, StyleJudge
+from imglean.models.base import Models, PictureEmbedder, StyleJudge
+from imglean.models.segmenters import UNetSegmenter
 from processing.arrays import Floats, Pixels
 from processing.weights import load_weights, weights_digest
-
-if TYPE_CHECKING:
-    from processing.shapes.tracing import Tracing
 
 
 class HistogramEmbedder(PictureEmbedder):
@@ -43,19 +40,6 @@ class HistogramStyleJudge(StyleJudge):
         from processing.filtering.drawings import drawing_probability
 
         return drawing_probability(evidence)
-
-
-class UNetSegmenter(Segmenter):
-    seconds_each = 0.02
-
-    @property
-    def fingerprint(self) -> str:
-        return f"U-Net 1 {weights_digest('objects')}"
-
-    def trace(self, data: bytes) -> "Tracing":
-        from processing.shapes.tracing import trace
-
-        return trace(data)
 
 
 def build() -> Models:

@@ -11,6 +11,7 @@ from cluster.store.regroup import bucket_of
 from imglean.dataset.keys import digest
 from imglean.dataset.labels import read_labels
 from imglean.dataset.results import NameSummary, ResultIndex, name_order
+from imglean.dataset.schema import RESULT
 from imglean.dataset.steps import STEPS
 from imglean.models.base import Models
 from imglean.pipeline.by_name import BucketTask, NamePages, process_bucket
@@ -111,7 +112,7 @@ def _key_with_settings(stage: NameStage, context: RunContext) -> str:
         for key in kind.model_fields
     ]
     seed = context.settings["seed"] if stage.reads_seed else None
-    return digest(stage.key(context.models), values, seed, context.retry_state)
+    return digest(stage.key(context.models), RESULT.names, values, seed, context.retry_state)
 
 
 def _judge_names(context: RunContext, tasks: Sequence[BucketTask]) -> list[NameSummary]:

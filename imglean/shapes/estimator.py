@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from cluster.errors import InputError
 from imglean.inputs.folders import read_file
-from imglean.models.classic import UNetSegmenter
+from imglean.models.segmenters import UNetSegmenter
 from imglean.paths import Location
 from imglean.shapes.classifying import load_model, main_outline, save_model
 from processing.arrays import Floats, Points

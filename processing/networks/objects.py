@@ -3,7 +3,7 @@
 import numpy as np
 
 from processing.arrays import Floats, Pixels
-from processing.networks.encoders import PATCH_GRID, dino_patches
+from processing.networks.dino import PATCH_GRID, dino_patches
 from processing.numeric import unit
 from processing.segmentation.network import object_log_odds
 
