@@ -23,15 +23,15 @@ class ReviewingMethods(ProcessingMethods):
         read_settings(self._store)
         ids = [ids] if isinstance(ids, str) else list(ids)
         tables = unlabelled_tables(self._store, [], [name])
-        known = {it for table in tables for it in table["id"].to_pylist()}
-        if unknown := [it for it in ids if not it or it not in known]:
+        known = {image for table in tables for image in table["id"].to_pylist()}
+        if unknown := [image for image in ids if not image or image not in known]:
             raise InputError(f"The name {name!r} has no image with the id {unknown[0]!r}.")
-        append_labels(self._store, [(name, it, accepted) for it in ids])
+        append_labels(self._store, [(name, image, accepted) for image in ids])
 
     def serve(self, *, host: str = "127.0.0.1", port: int = 0) -> "ReviewServer":
         """Start the review page in the background. Port 0 is any free one."""
-        from imglean.review.desk import Desk
+        from imglean.review.api import ReviewApi
         from imglean.review.server import ReviewServer
 
-        desk = Desk(self._store, self._settings(), lambda until: self.process(until=until))
-        return ReviewServer(desk, self._store.location.rpartition("/")[2], host, port)
+        api = ReviewApi(self._store, self._settings(), lambda until: self.process(until=until))
+        return ReviewServer(api, self._store.location.rpartition("/")[2], host, port)

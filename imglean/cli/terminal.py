@@ -116,16 +116,22 @@ def print_status(status: "Status", as_json: bool) -> None:
         print_json_lines([status])
         return
     lines = [["name", "found", "kept", "prototypes", "not kept"]]
-    for it in status.names:
+    for counted in status.names:
         notes = [
             f"{word}: {_counts(counts)}"
-            for word, counts in (("dropped", it.dropped), ("failed", it.failed))
+            for word, counts in (("dropped", counted.dropped), ("failed", counted.failed))
             if counts
         ]
-        notes += [f"{it.shortfall:,} short of the limit"] if it.shortfall else []
-        prototypes = "-" if it.prototypes is None else str(it.prototypes)
+        notes += [f"{counted.shortfall:,} short of the limit"] if counted.shortfall else []
+        prototypes = "-" if counted.prototypes is None else str(counted.prototypes)
         lines.append(
-            [it.name or "(no name)", f"{it.found:,}", f"{it.kept:,}", prototypes, "; ".join(notes)]
+            [
+                counted.name or "(no name)",
+                f"{counted.found:,}",
+                f"{counted.kept:,}",
+                prototypes,
+                "; ".join(notes),
+            ]
         )
     widths = [max(len(line[column]) for line in lines) for column in range(4)]
     for name, *numbers, rest in lines:
@@ -148,11 +154,13 @@ def print_queries(names: Iterable["Queries"], as_json: bool) -> None:
     if as_json:
         print_json_lines(names)
         return
-    for it in names:
-        sense = f"{it.sense}: {it.definition}" if it.sense else "no WordNet sense"
-        if it.kind != "object":
-            sense = it.kind + (" at {:.5f},{:.5f}".format(*it.position) if it.position else "")
-        say(f"{it.name} ({sense})\n  {', '.join(it.queries)}")
+    for plan in names:
+        sense = f"{plan.sense}: {plan.definition}" if plan.sense else "no WordNet sense"
+        if plan.kind != "object":
+            sense = plan.kind + (
+                " at {:.5f},{:.5f}".format(*plan.position) if plan.position else ""
+            )
+        say(f"{plan.name} ({sense})\n  {', '.join(plan.queries)}")
 
 
 def _counts(counts: Mapping[str, int]) -> str:

@@ -35,22 +35,38 @@ def read_status(store: Store) -> Status:
     crawl = CrawlSummary.read(store)
     summaries = name_summaries(store)
     remarks = crawl.remarks()
-    waiting = [it for it in summaries.values() if STEPS[-1] not in it.parts and it.downloaded]
+    waiting = [
+        summary
+        for summary in summaries.values()
+        if STEPS[-1] not in summary.parts and summary.downloaded
+    ]
     if waiting:
         remarks.append(
             f"Not fully processed: {len(waiting):,} of the names. Run `imglean process`."
         )
-    if drawn := [it for it in summaries.values() if 2 * it.dropped.get("drawing", 0) > it.found]:
+    if drawn := [
+        summary
+        for summary in summaries.values()
+        if 2 * summary.dropped.get("drawing", 0) > summary.found
+    ]:
         remarks.append(
             f"Mostly dropped as drawings: {len(drawn):,} of the names. To keep them, process with "
             "--keep-drawings, or add your own specimens with --curated."
         )
     names = []
     for name in sorted(summaries.keys() | crawl.limits.keys(), key=name_order):
-        it = summaries.get(name, NameSummary(name))
-        shortfall = max(crawl.limits.get(name or "", 0) - it.downloaded, 0)
+        summary = summaries.get(name, NameSummary(name))
+        shortfall = max(crawl.limits.get(name or "", 0) - summary.downloaded, 0)
         names.append(
-            NameStatus(name, it.found, it.kept, it.dropped, it.failed, shortfall, it.prototypes)
+            NameStatus(
+                name,
+                summary.found,
+                summary.kept,
+                summary.dropped,
+                summary.failed,
+                shortfall,
+                summary.prototypes,
+            )
         )
-    has_report = any(it.page for it in summaries.values())
+    has_report = any(summary.page for summary in summaries.values())
     return Status(store.location, names, remarks, store.locate(OVERVIEW) if has_report else None)

@@ -80,12 +80,15 @@ def shape_map(rows: Sequence[Row], groups: Sequence[int | None]) -> ShapeMap | N
     scale = (_MAP_SIZE - 5 * size) / np.maximum(np.ptp(scores, axis=0), 1e-6)
     origin = 2.5 * size - scores.min(axis=0) * scale
     marks = [
-        Mark(svg_path(drawn(it, 72) * size + origin + place * scale), group, _title(row))
-        for row, group, place, it in zip(
+        Mark(svg_path(drawn(shape, 72) * size + origin + place * scale), group, _title(row))
+        for row, group, place, shape in zip(
             rows[shown], groups[shown], scores, aligned(terms[shown], space.mean), strict=True
         )
     ]
-    axes = [_in_square([space.along(axis, it) for it in range(-2, 3)]) for axis in range(3)]
+    axes = [
+        _in_square([space.along(axis, deviations) for deviations in range(-2, 3)])
+        for axis in range(3)
+    ]
     return ShapeMap(marks, origin.astype(int).tolist(), space.shares[:3].tolist(), axes)
 
 
@@ -96,6 +99,6 @@ def _title(row: Row) -> str:
 def _in_square(shapes: Sequence[Floats]) -> list[str]:
     from processing.shapes.fourier import drawn
 
-    loops = np.array([drawn(it, 96) for it in shapes])
+    loops = np.array([drawn(shape, 96) for shape in shapes])
     low, high = loops.min(axis=(0, 1)), loops.max(axis=(0, 1))
-    return [svg_path((it - (low + high) / 2) * 380 / (high - low).max() + 200) for it in loops]
+    return [svg_path((loop - (low + high) / 2) * 380 / (high - low).max() + 200) for loop in loops]

@@ -18,7 +18,7 @@ _STATE = "report/state.json"
 
 def write_overview(engine: Engine, store: Store, index: ResultIndex) -> None:
     crawl = CrawlSummary.read(store)
-    state = digest([it.page for it in index.names], crawl.limits, crawl.remarks())
+    state = digest([summary.page for summary in index.names], crawl.limits, crawl.remarks())
     if store.read_json(_STATE) != state or OVERVIEW not in store.list("report"):
         engine.map(_write, [(store, index, crawl)])  # A worker has the algorithms loaded.
         store.write_json(_STATE, state)

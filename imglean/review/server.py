@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError, validate_call
 
 from cluster.errors import ImgleanError, InputError
 from imglean.report.templating import render
-from imglean.review.desk import Desk
+from imglean.review.api import ReviewApi
 from imglean.review.guard import guard, is_loopback
 from processing.reasons import Refusal
 
@@ -27,7 +27,7 @@ _SCRIPTS = ("review.js", "grid.js", "cards.js", "search.js", "api.js")
 class ReviewServer:
     """Serves at `url` until `close`, or the end of a `with` block."""
 
-    def __init__(self, desk: Desk, title: str, host: str, port: int) -> None:
+    def __init__(self, api: ReviewApi, title: str, host: str, port: int) -> None:
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = socket.create_server((host, port), family=family)
@@ -46,7 +46,7 @@ class ReviewServer:
             f"?token={token}" if token else ""
         )
         self._closing, self._closed = Future[None](), threading.Event()
-        serving = self._serve(_application(desk, title, token), listener)
+        serving = self._serve(_application(api, title, token), listener)
         threading.Thread(target=asyncio.run, args=(serving,), daemon=True).start()
 
     def wait(self) -> None:
@@ -75,16 +75,16 @@ class ReviewServer:
             self._closed.set()
 
 
-def _application(desk: Desk, title: str, token: str | None) -> web.Application:
+def _application(api: ReviewApi, title: str, token: str | None) -> web.Application:
     async def picture(request: web.Request) -> web.Response:
-        sheet, row = request.match_info["sheet"], int(request.match_info["row"])
-        data = await asyncio.to_thread(desk.picture, sheet, row, "large" in request.query)
+        snapshot, row = request.match_info["snapshot"], int(request.match_info["row"])
+        data = await asyncio.to_thread(api.picture, snapshot, row, "large" in request.query)
         return web.Response(
             body=data, content_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"}
         )
 
     async def search(request: web.Request) -> web.Response:
-        return _json(await asyncio.to_thread(desk.search, await request.read()))
+        return _json(await asyncio.to_thread(api.search, await request.read()))
 
     application = web.Application(
         middlewares=[guard(token), _explained], client_max_size=_MAX_UPLOAD
@@ -96,15 +96,15 @@ def _application(desk: Desk, title: str, token: str | None) -> web.Application:
             f"/{name}",
             _fixed((files("imglean.review") / "scripts" / name).read_bytes(), "text/javascript"),
         )
-    routes.add_get(r"/pictures/{sheet}/{row:\d{1,12}}", picture)
+    routes.add_get(r"/pictures/{snapshot}/{row:\d{1,12}}", picture)
     routes.add_post("/api/search", search)
     calls: list[Callable[..., Any]] = [
-        desk.names,
-        desk.view,
-        desk.rows,
-        desk.cluster,
-        desk.label,
-        desk.rerank,
+        api.names,
+        api.view,
+        api.rows,
+        api.cluster,
+        api.label,
+        api.rerank,
     ]
     for call in calls:
         routes.add_post(f"/api/{call.__name__}", _called(call))

@@ -173,15 +173,15 @@ def test_other_hosts_and_origins_are_refused(server, headers):
 
 
 def test_wrong_requests_get_a_cause_and_store_nothing(run, server):
-    sheet = json.loads(asked(server, "POST", "/api/view", '{"name": "chair", "view": "kept"}')[1])[
-        "sheet"
-    ]
+    snapshot = json.loads(
+        asked(server, "POST", "/api/view", '{"name": "chair", "view": "kept"}')[1]
+    )["snapshot"]
     for call, body in [
         ("view", "{"),
         ("view", {"name": "nobody", "view": "kept"}),
-        ("rows", {"sheet": sheet, "rows": [10**6]}),
-        ("rows", {"sheet": "old", "rows": [0]}),
-        ("label", {"sheet": sheet, "labels": {"unknown": True}}),
+        ("rows", {"snapshot": snapshot, "rows": [10**6]}),
+        ("rows", {"snapshot": "old", "rows": [0]}),
+        ("label", {"snapshot": snapshot, "labels": {"unknown": True}}),
     ]:
         status, answer, _ = asked(
             server, "POST", f"/api/{call}", body if body == "{" else json.dumps(body)

@@ -5,19 +5,19 @@ const CELL_WIDTH = 144, CAPTION = 44, GAP = 10, SPARE_ROWS = 2;
 export class Grid {
   // `fill` gets the places that have come into sight, and their empty cells.
   constructor(viewport, fill) {
-    Object.assign(this, { viewport, fill, sheet: viewport.firstElementChild, cells: new Map(), count: 0 });
+    Object.assign(this, { viewport, fill, content: viewport.firstElementChild, cells: new Map(), count: 0 });
     viewport.addEventListener("scroll", () => this.draw());
     new ResizeObserver(() => this.reset(this.count, false)).observe(viewport);
   }
 
   reset(count, toTop = true) {
-    const width = this.sheet.clientWidth + GAP;
+    const width = this.content.clientWidth + GAP;
     this.count = count;
     this.columns = Math.max(1, Math.floor(width / (CELL_WIDTH + GAP)));
     this.across = width / this.columns;
     this.down = this.across + CAPTION;
-    this.sheet.style.height = `${Math.ceil(count / this.columns) * this.down}px`;
-    this.sheet.replaceChildren();
+    this.content.style.height = `${Math.ceil(count / this.columns) * this.down}px`;
+    this.content.replaceChildren();
     this.cells.clear();
     if (toTop) this.viewport.scrollTop = 0;
     this.draw();
@@ -41,7 +41,7 @@ export class Grid {
   }
 
   add(place) {
-    const cell = this.sheet.appendChild(document.createElement("figure"));
+    const cell = this.content.appendChild(document.createElement("figure"));
     cell.className = "card";
     cell.dataset.place = place;
     cell.style.cssText = `left: ${(place % this.columns) * this.across}px; width: ${this.across - GAP}px;

@@ -15,13 +15,13 @@ function inTurn(task) {
   lastTask = lastTask.then(task).catch((error) => notify(error.message, true));
 }
 
-const address = (row) => `/pictures/${open.sheet}/${row.row}`;
+const address = (row) => `/pictures/${open.snapshot}/${row.row}`;
 const rowAt = (place) => open.rows.get(open.order[place]);
 
 async function load(places) {
-  const { sheet, rows, order } = open;
+  const { snapshot, rows, order } = open;
   const missing = places.map((it) => order[it]).filter((it) => it != null && !rows.has(it));
-  if (missing.length) for (const row of await call("rows", { sheet, rows: missing })) rows.set(row.row, row);
+  if (missing.length) for (const row of await call("rows", { snapshot, rows: missing })) rows.set(row.row, row);
 }
 
 async function fill(cells) {
@@ -91,7 +91,7 @@ async function show(name, view) {
 }
 
 async function store(labels) {
-  const { views } = await call("label", { sheet: open.sheet, labels });
+  const { views } = await call("label", { snapshot: open.snapshot, labels });
   Object.assign(open.labels, labels);
   showViews(views);
 }
@@ -100,10 +100,10 @@ async function judge(label, wholeCluster = false) {
   const row = rowAt(open.cursor);
   if (!row || row.status === "failed") return;
   if (wholeCluster && row.cluster == null) return notify("This image is in no cluster.");
-  const ids = wholeCluster ? await call("cluster", { sheet: open.sheet, cluster: row.cluster }) : [row.id];
+  const ids = wholeCluster ? await call("cluster", { snapshot: open.snapshot, cluster: row.cluster }) : [row.id];
   const before = Object.fromEntries(ids.map((id) => [id, open.labels[id] ?? null]));
   await store(Object.fromEntries(ids.map((id) => [id, label])));
-  history.push({ before, name: open.name, view: open.view, sheet: open.sheet, order: open.order, cursor: open.cursor });
+  history.push({ before, name: open.name, view: open.view, snapshot: open.snapshot, order: open.order, cursor: open.cursor });
   const verb = label == null ? "Cleared" : label ? "Accepted" : "Rejected";
   notify(`${verb} ${number(ids.length)}. Saved.`);
   await moveTo(open.cursor + !wholeCluster);

@@ -15,63 +15,67 @@ from imglean.dataset.results import ResultIndex, name_order, name_summaries
 from imglean.dataset.steps import STEPS
 from imglean.identification.state import IndexState
 from imglean.models import load_models
-from imglean.review.sheets import Sheet
+from imglean.review.snapshot import NameSnapshot
 from imglean.settings import Settings
 from processing.images.thumbnails import thumbnail_of
 
-_OPEN_SHEETS = 6
+_OPEN_SNAPSHOTS = 6
 
 
-class Desk:
+class ReviewApi:
     def __init__(self, store: Store, settings: Settings, process: Callable[[str], object]) -> None:
         """`process` takes the stage to stop after."""
         self._store, self._settings, self._process = store, settings, process
         self._models = load_models(settings.models)
-        self._sheets: dict[str, tuple[object, Sheet]] = {}
+        self._snapshots: dict[str, tuple[object, NameSnapshot]] = {}
         self._opening, self._labelling, self._processing = (threading.Lock() for _ in range(3))
 
     def names(self) -> list[Row]:
-        summaries = sorted(name_summaries(self._store).values(), key=lambda it: name_order(it.name))
+        summaries = sorted(
+            name_summaries(self._store).values(), key=lambda summary: name_order(summary.name)
+        )
         return [
             {
-                "name": it.name,
-                "kept": it.kept,
-                "found": it.found,
-                "shape": next(iter(it.drawings), None),
+                "name": summary.name,
+                "kept": summary.kept,
+                "found": summary.found,
+                "shape": next(iter(summary.drawings), None),
             }
-            for it in summaries
+            for summary in summaries
         ]
 
     def view(self, name: str | None, view: str) -> Row:
-        (key, sheet), labels = self._open(name), read_labels(self._store).get(name, {})
+        (key, snapshot), labels = self._open(name), read_labels(self._store).get(name, {})
         return {
-            "sheet": key,
-            "views": sheet.views(labels),
-            "order": sheet.order(view, labels),
+            "snapshot": key,
+            "views": snapshot.views(labels),
+            "order": snapshot.order(view, labels),
             "labels": labels,
         }
 
-    def rows(self, sheet: str, rows: list[int]) -> list[Row]:
-        return self._sheet(sheet).rows(rows)
+    def rows(self, snapshot: str, rows: list[int]) -> list[Row]:
+        return self._snapshot(snapshot).rows(rows)
 
-    def cluster(self, sheet: str, cluster: int) -> list[str]:
-        return sorted(self._sheet(sheet).ids(cluster))
+    def cluster(self, snapshot: str, cluster: int) -> list[str]:
+        return sorted(self._snapshot(snapshot).ids(cluster))
 
-    def label(self, sheet: str, labels: dict[str, bool | None]) -> Row:
-        opened = self._sheet(sheet)
+    def label(self, snapshot: str, labels: dict[str, bool | None]) -> Row:
+        opened = self._snapshot(snapshot)
         if labels.keys() - opened.ids():
             raise InputError("A label is for an image that this name does not have.")
         with self._labelling:
-            append_labels(self._store, [(opened.name, *it) for it in labels.items()])
+            append_labels(self._store, [(opened.name, *label) for label in labels.items()])
         return {"views": opened.views(read_labels(self._store).get(opened.name, {}))}
 
     def rerank(self) -> None:
-        has_shapes = any(STEPS[-1] in it.parts for it in ResultIndex.read(self._store).names)
+        has_shapes = any(
+            STEPS[-1] in summary.parts for summary in ResultIndex.read(self._store).names
+        )
         with self._processing:
             self._process(STEPS[-1] if has_shapes else "rank")
 
-    def picture(self, sheet: str, row: int, is_large: bool) -> bytes:
-        return self._sheet(sheet).picture(row, is_large)
+    def picture(self, snapshot: str, row: int, is_large: bool) -> bytes:
+        return self._snapshot(snapshot).picture(row, is_large)
 
     def search(self, data: bytes) -> Row:
         """Raises `Refusal`."""
@@ -96,26 +100,32 @@ class Desk:
         found = identify_bytes(index, data, "")
         return {"identified": found, "drawing": _data_url(drawn(index, data, found))}
 
-    def _open(self, name: str | None) -> tuple[str, Sheet]:
-        """A sheet stands for as long as the name's results and the run's rows do."""
-        parts = [it.parts for it in ResultIndex.read(self._store).names if it.name == name]
+    def _open(self, name: str | None) -> tuple[str, NameSnapshot]:
+        """A snapshot stands for as long as the name's results and the run's rows do."""
+        parts = [
+            summary.parts for summary in ResultIndex.read(self._store).names if summary.name == name
+        ]
         version = name, parts, len(self._store.list("rows"))
         with self._opening:
-            key = next((key for key, (it, _) in self._sheets.items() if it == version), None)
+            key = next(
+                (key for key, (opened, _) in self._snapshots.items() if opened == version), None
+            )
             if key is None:
                 try:
-                    sheet = Sheet(self._store, self._models, name, self._settings.rank.min_score)
+                    snapshot = NameSnapshot(
+                        self._store, self._models, name, self._settings.rank.min_score
+                    )
                 except StopIteration:
                     raise InputError(f"The run has no name {name!r}.") from None
-                self._sheets[key := secrets.token_hex(8)] = version, sheet
-            self._sheets[key] = self._sheets.pop(key)
-            self._sheets = dict(list(self._sheets.items())[-_OPEN_SHEETS:])
-            return key, self._sheets[key][1]
+                self._snapshots[key := secrets.token_hex(8)] = version, snapshot
+            self._snapshots[key] = self._snapshots.pop(key)
+            self._snapshots = dict(list(self._snapshots.items())[-_OPEN_SNAPSHOTS:])
+            return key, self._snapshots[key][1]
 
-    def _sheet(self, key: str) -> Sheet:
-        if key not in self._sheets:
+    def _snapshot(self, key: str) -> NameSnapshot:
+        if key not in self._snapshots:
             raise InputError("This page is out of date. Reload it.")
-        return self._sheets[key][1]
+        return self._snapshots[key][1]
 
 
 def _data_url(jpeg: bytes) -> str:

@@ -34,7 +34,7 @@ _CACHED_SHARDS = 32
 _LARGE_SIDE = 900
 
 
-class Sheet:
+class NameSnapshot:
     """Rows keep their numbers whatever is labelled, so that nothing moves under the cursor."""
 
     def __init__(self, store: Store, models: Models, name: str | None, cut: float) -> None:
