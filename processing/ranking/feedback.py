@@ -9,7 +9,7 @@ import numpy as np
 from processing.arrays import Floats, Integers
 from processing.numeric import logistic, logit, unit
 from processing.ranking.cut import calibrated
-from processing.ranking.svm import LeastSquaresSvm
+from processing.svm import RbfSvm
 
 _MAX_UNLABELLED, _MAX_LABELLED = 1000, 1000
 _LABEL_RIDGE, _GUESS_RIDGE, _NEGATIVE_RIDGE = 0.05, 0.8, 1.2
@@ -42,13 +42,13 @@ def with_feedback(
     train = np.vstack([looks[own], unit(negatives - negatives.mean(axis=0))])
     ridges = np.where(labels[own], _LABEL_RIDGE, _GUESS_RIDGE)
     ridges = np.concatenate([ridges, np.full(len(negatives), _NEGATIVE_RIDGE)])
-    svm = LeastSquaresSvm(train, ridges)
+    svm = RbfSvm(train, ridges)
     log_odds = earlier + shift
     for _ in range(_ROUNDS):
         targets = np.where(labels[own], 1.3 * labels[own], np.tanh(1.5 * log_odds[own]))
         targets = np.concatenate([targets, -np.ones(len(negatives))])
         visual = svm.decisions(looks, targets)
-        visual[own] = svm.left_out(targets)[: len(own)]
+        visual[own] = svm.leave_one_out(targets)[: len(own)]
         blend = (1 - trust) * 3 * visual + trust * earlier
         scores = calibrated(blend, blend[unlabelled], wrong)
         log_odds = logit(scores)

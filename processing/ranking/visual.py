@@ -11,7 +11,7 @@ import numpy as np
 
 from processing.arrays import Floats, Integers
 from processing.numeric import unit
-from processing.ranking.svm import LeastSquaresSvm
+from processing.svm import RbfSvm
 
 _MAX_POSITIVES = 1000
 _MIN_POSITIVES = 40
@@ -48,15 +48,15 @@ def visual_scores(features: Floats, positives: Integers, negatives: Floats) -> V
     )
     is_positive = np.arange(len(train)) < count
     shares = np.where(is_positive, count, len(negatives)) / len(train)
-    svm = LeastSquaresSvm(train, 2 * _RIDGE * shares)
+    svm = RbfSvm(train, 2 * _RIDGE * shares)
 
     given = np.where(is_positive, 1.0, -1.0)
-    labels, plain = given.copy(), svm.left_out(given)
+    labels, plain = given.copy(), svm.leave_one_out(given)
     refined = plain[:count]
     for _ in range(_RELABELLINGS):
         middle = min(0.0, float(np.percentile(refined, 75)))
         labels[:count] = 0.4 + 0.6 * np.tanh(2 * (refined - middle) + 0.5)
-        refined = svm.left_out(labels)[:count]
+        refined = svm.leave_one_out(labels)[:count]
 
     scores = np.empty((len(features), 2))
     scores[positives] = np.stack([plain[:count], refined], axis=1)

@@ -9,6 +9,7 @@ from processing.clustering.nearest import nearest
 from processing.numeric import unit
 from processing.retrieval.features import Local
 from processing.retrieval.voices import by_words
+from processing.svm import LeastSquaresSvm
 
 _LINKS_TRIED = 3
 _MAX_EXAMPLES = 100  # Of each of: the view, the place's other views, and pictures at large.
@@ -42,5 +43,5 @@ def view_svm(members: Floats, neighbours: Floats, at_large: Floats) -> Floats:
     train = np.vstack([members, neighbours[hardest], at_large[:_MAX_EXAMPLES]])
     is_member = np.arange(len(train)) < len(members)
     shares = np.where(is_member, is_member.mean(), 1 - is_member.mean())
-    duals = np.linalg.solve(train @ train.T + 1 + np.diag(_RIDGE * shares), 2.0 * is_member - 1)
-    return np.append(duals @ train, duals.sum())
+    duals, bias = LeastSquaresSvm(train @ train.T, _RIDGE * shares).solve(2.0 * is_member - 1)
+    return np.append(duals @ train, bias)

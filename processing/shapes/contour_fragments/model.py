@@ -15,6 +15,7 @@ from processing.shapes.contour_fragments.pooling import (
     shape_vector,
     turning_part,
 )
+from processing.svm import LeastSquaresSvm
 from processing.threads import thread_map
 
 ShapeCodes = list[Codes]  # One for each of its forms.
@@ -95,13 +96,10 @@ class ShapeModel:
         ridge: float = RIDGE,
     ) -> "ShapeModel":
         """In the dual, from the vectors' `products`, which several folds can share."""
-        kernel = products[np.ix_(is_used, is_used)] + np.float32(_BIAS)
-        kernel[np.diag_indices(len(kernel))] += ridge
+        svm = LeastSquaresSvm(products[np.ix_(is_used, is_used)], ridge, _BIAS)
         duals = np.zeros((len(labels), labels.max() + 1), np.float32)
-        duals[is_used] = np.linalg.solve(
-            kernel, np.eye(duals.shape[1], dtype="f4")[labels[is_used]]
-        )
-        return cls(embedding, vectors.T @ duals, _BIAS * duals.sum(axis=0))
+        duals[is_used], bias = svm.solve(np.eye(duals.shape[1])[labels[is_used]])
+        return cls(embedding, vectors.T @ duals, bias.astype(np.float32))
 
     def outline_scores(self, outline: Points) -> Floats:
         return self.scores(self.embedding.code(outline))
