@@ -18,7 +18,7 @@ from benchmarks.harness import IMGLEAN, arguments, measure, scratch
 from benchmarks.queries import TEXTURELESS, recoloured, retaken
 from cluster.store import open_store
 from imglean.identification.searching import Index
-from imglean.settings import IdentifySettings
+from imglean.identification.settings import IdentifySettings
 from processing.images.decoding import decode, encode_jpeg
 from processing.retrieval.extraction import INDEXED_POINTS, QUERY_POINTS
 from processing.retrieval.keypoints import SIDE, root_sift

@@ -10,15 +10,10 @@ from pydantic import BaseModel, Field, ValidationError, create_model, field_vali
 
 from cluster.errors import InputError
 from crawler.config import CrawlSettings, Section
+from imglean.identification.settings import IdentifySettings
 from imglean.models import MODELS
 from imglean.stages import NAME_STAGES
 from imglean.stages.cut import CutSettings
-
-
-class IdentifySettings(Section):
-    min_confidence: float = Field(default=0.5, ge=0, le=1)
-    shortlist: int = Field(default=12, ge=1, le=1000)
-    second_look: int = Field(default=6, ge=0, le=100)
 
 
 class _FixedSettings(Section):

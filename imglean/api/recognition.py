@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from imglean.api.base import RunBase
+from imglean.models import load_models
 from imglean.paths import Location
 
 if TYPE_CHECKING:
@@ -43,7 +44,15 @@ class RecognitionMethods(RunBase):
 
         settings = self._settings(processes=True)
         with self._engine() as engine, self._writing(settings, engine):
-            return build_index(engine, self._store, settings, refit, self._progress)
+            return build_index(
+                engine,
+                self._store,
+                load_models(settings.models),
+                self._progress,
+                refit=refit,
+                seed=settings.seed,
+                image_timeout=settings.image_timeout,
+            )
 
     def identify(
         self,

@@ -16,9 +16,8 @@ from imglean.identification.places import update_places
 from imglean.identification.segments import write_segment
 from imglean.identification.state import FOLDER, IndexState, Segment
 from imglean.identification.vocabularies import SAMPLE_IMAGES, fit_vocabularies
-from imglean.models import load_models
+from imglean.models.base import Models
 from imglean.pipeline.regrouping import take_census
-from imglean.settings import Settings
 
 _SEGMENT_IMAGES = 6000
 _MAX_SMALL_SEGMENTS = 6  # Every query visits each, so more are merged.
@@ -32,10 +31,17 @@ class IndexSummary:
 
 
 def build_index(
-    engine: Engine, store: Store, settings: Settings, refit: bool, progress: Progress
+    engine: Engine,
+    store: Store,
+    models: Models,
+    progress: Progress,
+    *,
+    refit: bool,
+    seed: int,
+    image_timeout: float,
 ) -> IndexSummary:
-    census, models = take_census(engine, store), load_models(settings.models)
-    files = extract_features(engine, store, census.shards, models, settings.image_timeout, progress)
+    census = take_census(engine, store)
+    files = extract_features(engine, store, census.shards, models, image_timeout, progress)
     entries = current_entries(store, files) if files else pa.table({})
     if not len(entries):
         raise ImgleanError(f"{store.location} has no usable image to index.")
@@ -48,7 +54,7 @@ def build_index(
     progress.update("building the index", 0, len(firsts))
     if refit or not is_current or len(firsts) >= 2 * earlier.images_when_fitted:
         sample = entries.take(firsts[:SAMPLE_IMAGES]).select(PLACE.names).to_pylist()
-        vocabulary = fit_vocabularies(engine, store, sample, len(firsts), settings.seed)
+        vocabulary = fit_vocabularies(engine, store, sample, len(firsts), seed)
         earlier = IndexState(vocabulary=vocabulary, images_when_fitted=len(firsts))
 
     sizes = dict(zip(files, census.shards.values(), strict=True))

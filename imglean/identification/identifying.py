@@ -12,10 +12,10 @@ from imglean.identification.answers import Identification
 from imglean.identification.drawing import drawn
 from imglean.identification.naming import Expand, answer
 from imglean.identification.searching import Index, Position
+from imglean.identification.settings import IdentifySettings
 from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
 from imglean.models import load_models
 from imglean.paths import Location
-from imglean.settings import IdentifySettings
 from processing.images.headers import read_header
 from processing.reasons import Refusal
 

@@ -15,10 +15,10 @@ from imglean.identification.entries import Entries
 from imglean.identification.features import read_features
 from imglean.identification.places import Places, exemplars
 from imglean.identification.segments import SegmentReader
+from imglean.identification.settings import IdentifySettings
 from imglean.identification.state import IndexState
 from imglean.identification.vocabularies import load_vocabularies
 from imglean.models import load_models
-from imglean.settings import IdentifySettings
 from processing.arrays import Floats, Pixels
 from processing.images.decoding import decode
 from processing.retrieval import keypoints, voices
