@@ -23,8 +23,9 @@ _held: dict[tuple[str, int], Partition] = {}  # In each worker.
 def distributed_kmeans(
     engine: Engine, loaders: Sequence[Loader], k: int, *, values: int, **options: Any
 ) -> Clustering:
-    """`values` is about how many numbers the points hold. Options are those of `kmeans`.
+    """Run k-means over partitions of points, on the workers if the data is large.
 
+    `values` is about how many numbers the points hold, and the options are those of `kmeans`.
     The result is the same with any engine, worker count or loss of workers.
     """
     if values * k < _WORTH_DISTRIBUTING:
@@ -62,8 +63,8 @@ class _RemotePartitions:
             worker.submit(_forget, self._job)
 
     def _shares(self) -> dict[Worker, list[int]]:
-        """Partitions stay where they are. Those of a lost worker go to the least busy."""
-        shares: dict[Worker, list[int]] = {it: [] for it in self._engine.wait_for_workers()}
+        """Assign partitions to workers. Only a lost worker's move, each to the least busy."""
+        shares: dict[Worker, list[int]] = {worker: [] for worker in self._engine.wait_for_workers()}
         numbers = range(len(self._loaders))
         for number in sorted(numbers, key=lambda n: self._owners.get(n) not in shares):
             if self._owners.get(number) not in shares:

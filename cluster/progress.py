@@ -5,7 +5,7 @@ class Progress:
     """Ignores everything. The command line overrides it to draw on a terminal."""
 
     def update(self, stage: str, done: int, total: int) -> None:
-        """`total` is the present estimate, and may change."""
+        """Report how far a stage has come. `total` is the present estimate, and may change."""
 
     def note(self, message: str) -> None:
-        """Something that the user should read."""
+        """Show a message that the user should read."""

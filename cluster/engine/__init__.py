@@ -16,7 +16,7 @@ def open_engine(
     progress: Progress | None = None,
     prepare: Callable[[], None] | None = None,
 ) -> Engine:
-    """Local processes, or with an address the nodes of a Ray cluster, which must reach `store`.
+    """Start local workers, or join the Ray cluster at `address`, whose nodes must reach `store`.
 
     `prepare` gets a machine what the work needs, or raises `ImgleanError`.
     """

@@ -39,13 +39,13 @@ class Worker(ABC):
 
     @abstractmethod
     def submit(self, function: Callable[..., T], *arguments: object) -> Future[T]:
-        """The future raises the function's own exception, or `WorkerLost`."""
+        """Start a call. The future raises the function's own exception, or `WorkerLost`."""
 
 
 class Engine(ABC):
     @abstractmethod
     def workers(self) -> list[Worker]:
-        """The live workers. Lost ones are replaced, and new nodes show up here."""
+        """Return the live workers. Lost ones are replaced, and new nodes show up here."""
 
     @abstractmethod
     def close(self) -> None:
@@ -70,7 +70,7 @@ class Engine(ABC):
         on_done: Callable[[int], None] | None = None,
         allow_crashes: bool = False,
     ) -> list[T]:
-        """Results in task order, with one task in flight for each worker.
+        """Run `function` on each task, one at a time on each worker, and return results in order.
 
         A task whose worker is lost runs again, so tasks must be safe to repeat. An exception in
         `function` is raised here, with the worker's traceback as its cause.

@@ -17,7 +17,7 @@ _PACKAGES = ("imglean", "crawler", "cluster", "processing")
 
 @cache
 def installation() -> str:
-    """The version, with a digest of the code, templates and models that are installed."""
+    """Return the version, with a digest of the code, templates and models that are installed."""
     digest = hashlib.sha256()
     for package in _PACKAGES:
         spec = find_spec(package)
@@ -29,7 +29,7 @@ def installation() -> str:
 
 @contextmanager
 def marker_in(store: Store) -> Iterator[str]:
-    """A hidden object that a node finds only if it sees the very same store."""
+    """Write a hidden object that a node finds only if it sees the very same store."""
     key = f".marker-{uuid.uuid4().hex}"
     store.write(key, b"")
     try:
@@ -41,7 +41,7 @@ def marker_in(store: Store) -> Iterator[str]:
 def find_fault(
     expected: str, store: Store | None, marker: str, prepare: Callable[[], None] | None = None
 ) -> str | None:
-    """Runs on the node, and says what it lacks."""
+    """Say what the node that runs this lacks, or return None if it is ready."""
     if installation() != expected:
         return f"has imglean {installation()}, but the driver has {expected}."
     try:

@@ -19,8 +19,8 @@ from cluster.errors import ImgleanError, InputError
 from cluster.progress import Progress
 from cluster.store import Store
 
-_LOOK_SECONDS = 2  # Between looks at the cluster's size.
-_PATIENCE_SECONDS = 30  # For the first workers, whose cores another job may hold.
+_POLL_SECONDS = 2  # Between checks of the cluster's size.
+_STARTUP_SECONDS = 30  # For the first workers, whose cores another job may hold.
 
 
 def _actor_class() -> Any:
@@ -80,14 +80,14 @@ class RayEngine(Engine):
         progress: Progress,
         prepare: Callable[[], None] | None,
     ) -> None:
-        """Without a count of workers it takes every core, also of nodes that join later."""
+        """Join the cluster. With no count of workers, use every core, on later nodes too."""
         self._count, self._store, self._progress = workers, store, progress
         self._prepare = prepare
         self._has_joined = _join(address)
         self._actor_class = _actor_class()
         self._checks: dict[RayWorker, Future[str | None]] = {}  # Each gives a fault, or None.
         self._faults: set[str] = set()
-        self._looked = 0.0
+        self._polled = 0.0
         try:
             self._wait_for_checks()
         except BaseException:
@@ -98,9 +98,9 @@ class RayEngine(Engine):
         for worker in [worker for worker in self._checks if worker.is_lost]:
             worker.close()
             del self._checks[worker]
-            self._looked = 0
-        if time.monotonic() - self._looked > _LOOK_SECONDS:
-            self._looked = time.monotonic()
+            self._polled = 0
+        if time.monotonic() - self._polled > _POLL_SECONDS:
+            self._polled = time.monotonic()
             wanted = self._count or max(int(ray.cluster_resources().get("CPU", 0)), 1)
             for _ in range(wanted - len(self._checks)):
                 self._add_worker()
@@ -109,9 +109,9 @@ class RayEngine(Engine):
             self._faults.add(fault)
             self._progress.note(f"{fault} It is left out.")
         return [
-            it
-            for it, check in self._checks.items()
-            if check.done() and not it.is_lost and not check.result()
+            worker
+            for worker, check in self._checks.items()
+            if check.done() and not worker.is_lost and not check.result()
         ]
 
     def close(self) -> None:
@@ -123,7 +123,7 @@ class RayEngine(Engine):
 
     def _wait_for_checks(self) -> None:
         self.workers()
-        wait(self._checks.values(), _PATIENCE_SECONDS)
+        wait(self._checks.values(), _STARTUP_SECONDS)
         if faults := self._found_faults():
             raise ImgleanError("\n".join(sorted(faults)))
         if not self.workers():
@@ -162,7 +162,7 @@ class RayEngine(Engine):
 
 
 def _join(address: str) -> bool:
-    """Tells whether this call made the connection, which a notebook may have made already."""
+    """Connect to Ray, and tell whether that was needed. A notebook may be connected already."""
     if ray.is_initialized():
         return False
     host, _, port = address.rpartition(":")

@@ -1,55 +1,102 @@
 """The file that marks a location as a run, and holds its format version and settings."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import orjson
 
-from cluster.errors import InputError
+from cluster.errors import DamageError, InputError
 from cluster.run.lease import hold_lease
 from cluster.store import Store
 
-FORMAT_VERSION = 1
-_KEY = "manifest.json"
+FORMAT_VERSION = 2
+MANIFEST = "manifest.json"
 # These describe the person and the machine. A run that is passed on must neither carry them, nor
 # be able to widen the network or redirect the keys of whoever opens it.
 _PERSONAL = {"contact", "allow_network", "providers", "download_wordnet"}
 
 
 def read_settings(store: Store, *, may_be_new: bool = False) -> dict[str, Any]:
-    """The settings kept in a run. A new run needs an empty or absent location."""
-    try:
-        manifest = store.read_json(_KEY)
-    except orjson.JSONDecodeError as error:
-        raise InputError(f"{store.locate(_KEY)} is damaged: {error}") from error
-    if not isinstance(manifest, dict) or "imglean_format" not in manifest:
+    """Return the settings kept in a run. A new run needs an empty or absent location."""
+    if (manifest := _read_manifest(store)) is None:
         if not may_be_new:
             raise InputError(f"{store.location} is not an imglean run.")
         if not store.is_empty():
             raise InputError(f"{store.location} holds other files. Choose a new or empty place.")
         return {}
-    if manifest["imglean_format"] > FORMAT_VERSION:
-        raise InputError(f"{store.location} was written by a newer imglean. Upgrade to open it.")
-    settings = dict(manifest["settings"])
-    settings["crawl"] = _impersonal(settings.get("crawl", {}))
-    return settings
+    return _impersonal(manifest["settings"])
 
 
 @contextmanager
 def writing(store: Store, settings: dict[str, Any]) -> Iterator[None]:
     """Create the run if it is new, become its one writer, and record `settings`."""
-    settings = settings | {"crawl": _impersonal(settings.get("crawl", {}))}
-    manifest = orjson.dumps(
-        {"imglean_format": FORMAT_VERSION, "settings": settings}, option=orjson.OPT_INDENT_2
-    )
-    is_new = store.read_json(_KEY) is None and store.create(_KEY, manifest)
+    if _read_manifest(store) is None:
+        store.create(MANIFEST, _encoded(settings, 0))
     with hold_lease(store):
-        store.discard_unfinished()
-        if not is_new:
-            store.write(_KEY, manifest)
+        recorded = last_row_number(store)
+        write_manifest(store, settings, recorded)
         yield
+        if (reached := max(log_numbers(store, "rows").values(), default=0)) > recorded:
+            write_manifest(store, settings, reached)
 
 
-def _impersonal(crawl: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in crawl.items() if key not in _PERSONAL}
+def write_manifest(store: Store, settings: dict[str, Any], last_row: int) -> None:
+    store.write(MANIFEST, _encoded(settings, last_row))
+
+
+def last_row_number(store: Store) -> int:
+    """Return the number that the row log had reached when a writer last finished.
+
+    It shows that the newest row files are missing, which the log itself cannot.
+    """
+    return int((_read_manifest(store) or {}).get("last_row_number", 0))
+
+
+def log_numbers(store: Store, folder: str) -> dict[str, int]:
+    """Return the number of each file of a log, by its key. Other files are passed over."""
+    pattern = re.compile(rf"{folder}/(\d{{8}})(\.mended-\w+)?\.parquet")
+    return {key: int(match[1]) for key in store.list(folder) if (match := pattern.fullmatch(key))}
+
+
+def _read_manifest(store: Store) -> dict[str, Any] | None:
+    """Return None where there is no run. Raises `DamageError` for a run without a good manifest."""
+    try:
+        data = store.read(MANIFEST)
+    except KeyError:
+        if log_numbers(store, "rows"):
+            raise DamageError(store.location, MANIFEST, "is missing") from None
+        return None
+    try:
+        manifest = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        manifest = None
+    match manifest:
+        case {"imglean_format": int(version)} if version > FORMAT_VERSION:
+            raise InputError(
+                f"{store.location} was written by a newer imglean. Upgrade to open it."
+            )
+        case {"imglean_format": int(), "settings": dict(settings)} if isinstance(
+            settings.get("crawl", {}), dict
+        ) and isinstance(manifest.get("last_row_number", 0), int):
+            return dict(manifest)
+    # Other programs have a manifest.json too, and their folders must not be offered a repair.
+    is_run = b"imglean_format" in data or log_numbers(store, "rows")
+    if is_run or (not data and list(store.list()) == [MANIFEST]):
+        raise DamageError(store.location, MANIFEST, "is damaged" if data else "is empty")
+    return None
+
+
+def _encoded(settings: dict[str, Any], last_row: int) -> bytes:
+    manifest = {
+        "imglean_format": FORMAT_VERSION,
+        "last_row_number": last_row,
+        "settings": _impersonal(settings),
+    }
+    return orjson.dumps(manifest, option=orjson.OPT_INDENT_2)
+
+
+def _impersonal(settings: dict[str, Any]) -> dict[str, Any]:
+    crawl = settings.get("crawl", {})
+    return settings | {"crawl": {key: crawl[key] for key in crawl if key not in _PERSONAL}}

@@ -5,12 +5,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from cluster.errors import ImgleanError
+from cluster.errors import LeaseLostError
+from cluster.run.manifest import last_row_number, log_numbers
 from cluster.store import Store
 from cluster.store.tables import read_table, to_parquet
+from processing.reasons import Reason
 
 Row = dict[str, Any]
+
+WITHDRAWN = "withdrawn"
+"""The reason of a tombstone: a row that cancels the earlier rows of its name and source."""
 
 _TEXT = pa.string()
 TEXT_FEATURES = (
@@ -55,6 +61,7 @@ CANDIDATE = pa.schema(
         "lon": pa.float64(),
         **dict.fromkeys(TEXT_FEATURES, _TEXT),
         "curated": pa.bool_(),
+        "catalogue": _TEXT,  # The path of the table that listed a local file.
         "extra": _TEXT,  # A JSON object of the user's own columns.
     }
 )
@@ -62,7 +69,7 @@ SCHEMA = pa.unify_schemas([CANDIDATE, OUTCOME])
 
 
 def with_outcome(candidate: Row, outcome: Row) -> Row:
-    """A position from EXIF counts where the list or the provider gave none."""
+    """Join a candidate and its outcome. A position from EXIF counts if the candidate has none."""
     row = candidate | outcome
     if (position := row.get("position")) and None in (row.get("lat"), row.get("lon")):
         row["lat"], row["lon"] = position
@@ -70,47 +77,77 @@ def with_outcome(candidate: Row, outcome: Row) -> Row:
 
 
 def to_table(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
-    """Columns that a row lacks are null."""
+    """Make a table of rows. Columns that a row lacks are null."""
     return pa.Table.from_struct_array(pa.array(rows, pa.struct(schema)))
 
 
 class Log:
     """Numbered Parquet files under one folder, each created only if absent."""
 
-    def __init__(self, store: Store, folder: str, schema: pa.Schema) -> None:
+    def __init__(self, store: Store, folder: str, schema: pa.Schema, reached: int = 0) -> None:
+        """Numbers up to `reached` are not given out again, since a missing file may come back."""
         self._store, self._folder, self._schema = store, folder, schema
-        self.keys = list(store.list(folder))
+        numbers = log_numbers(store, folder)
+        self.keys = list(numbers)
+        self._last = max([reached, *numbers.values()])
 
     def append(self, rows: Sequence[Row]) -> None:
         if not rows:
             return
-        number = int(self.keys[-1].rpartition("/")[2].partition(".")[0]) if self.keys else 0
-        key = f"{self._folder}/{number + 1:08}.parquet"
+        key = f"{self._folder}/{self._last + 1:08}.parquet"
         if not self._store.create(key, to_parquet(to_table(rows, self._schema))):
-            raise ImgleanError(f"Another writer has taken over {self._store.location}.")
+            raise LeaseLostError(f"Another writer has taken over {self._store.location}.")
         self.keys.append(key)
+        self._last += 1
 
     def tables(self, columns: Sequence[str] | None = None) -> Iterable[pa.Table]:
         return (read_table(self._store, key, columns, self._schema) for key in self.keys)
 
 
 def row_log(store: Store) -> Log:
-    """Writing a row file commits the shards that it names, so those are written first."""
-    return Log(store, "rows", SCHEMA)
+    """Open the log of rows. A row file commits the shards that it names, so they come first."""
+    return Log(store, "rows", SCHEMA, last_row_number(store))
+
+
+def tombstone(row: Row) -> Row:
+    """Make the row that withdraws `row` and all others of its name and source."""
+    return {column: row.get(column) for column in ("name", "source", "order", "provider")} | {
+        "reason": WITHDRAWN
+    }
 
 
 def current_rows(table: pa.Table) -> pa.Table:
-    """One row for each name and source, from rows in the order of the log.
+    """Choose one row for each name and source, from rows in the order of the log.
 
-    Stored bytes outrank a failure, then a better search rank, then the later row.
+    A tombstone or a `lost` row cancels all earlier rows of its name and source. Among the rest,
+    stored bytes outrank a failure, then a better search rank, then the later row. Tombstones
+    themselves are left out, so a name may end with no rows. The table needs the columns `name`,
+    `source`, `order`, `id` and `reason`.
     """
     if not len(table):
         return table
-    ranking = table.select(["name", "source", "order"])
+    keys = ["name", "source"]
+    ranking = table.select([*keys, "order"])
     ranking = ranking.append_column("failed", table["id"].is_null())
     ranking = ranking.append_column("row", pa.array(np.arange(len(table))))
+    cancels = pc.is_in(table["reason"], pa.array([WITHDRAWN, Reason.LOST.value]))
+    if pc.any(cancels).as_py():
+        is_live = _since_last(ranking.select([*keys, "row"]), cancels.to_numpy())
+        is_tombstone = pc.equal(table["reason"], WITHDRAWN).fill_null(False).to_numpy()
+        ranking = ranking.filter(is_live & ~is_tombstone)
     ranking = ranking.sort_by(
         [("failed", "ascending"), ("order", "ascending"), ("row", "descending")]
     )
-    best = ranking.group_by(["name", "source"], use_threads=False).aggregate([("row", "first")])
+    best = ranking.group_by(keys, use_threads=False).aggregate([("row", "first")])
     return table.take(np.sort(best["row_first"].to_numpy()))
+
+
+def _since_last(rows: pa.Table, is_marked: np.ndarray) -> np.ndarray:
+    """Tell for each row whether no later row of its name and source is marked."""
+    groups = rows.group_by(["name", "source"], use_threads=False).aggregate([("row", "list")])
+    members = groups["row_list"].combine_chunks()
+    group_of = np.empty(len(rows), int)
+    group_of[members.flatten().to_numpy()] = pc.list_parent_indices(members).to_numpy()
+    last_marked = np.zeros(len(groups), int)
+    np.maximum.at(last_marked, group_of[is_marked], np.flatnonzero(is_marked))
+    return np.arange(len(rows)) >= last_marked[group_of]

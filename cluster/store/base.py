@@ -3,15 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import orjson
+
+from cluster.errors import DamageError, LeaseLostError
 
 Bytes = bytes | memoryview | list[bytes]  # A list is written as its parts joined.
 
 _NEAR = 1 << 16  # A gap that is cheaper to read through than to ask around.
+
+
+class Fence(NamedTuple):
+    """A fencing token. Its holder may write for as long as the object `key` contains `token`."""
+
+    key: str
+    token: str
 
 
 class Store(ABC):
@@ -22,20 +31,22 @@ class Store(ABC):
     """
 
     location: str
+    _fence: Fence | None = None
 
     @abstractmethod
     def read(self, key: str) -> bytes: ...
 
     @abstractmethod
-    def read_range(self, key: str, offset: int, length: int) -> bytes: ...
+    def read_range(self, key: str, offset: int, length: int) -> bytes:
+        """Read part of an object. Fewer bytes come back if the object ends sooner."""
 
     @abstractmethod
     def write(self, key: str, data: Bytes) -> None:
-        """Return only once the object is safely stored."""
+        """Write an object, and return only once it is safely stored."""
 
     @abstractmethod
     def write_file(self, key: str, file: IO[bytes]) -> None:
-        """As `write`, from the file's present position, without holding it all in memory."""
+        """Write an object from the file's present position, without holding it all in memory."""
 
     @abstractmethod
     def create(self, key: str, data: Bytes) -> bool:
@@ -43,24 +54,55 @@ class Store(ABC):
 
     @abstractmethod
     def list(self, folder: str = "") -> dict[str, int]:
-        """The size of each object at any depth under `folder`, in key order."""
+        """Return the size of each object at any depth under `folder`, in key order.
+
+        Hidden files, and those that file managers leave behind, are left out.
+        """
 
     @abstractmethod
     def is_empty(self) -> bool: ...
 
     @abstractmethod
     def delete(self, keys: Iterable[str]) -> None:
-        """Absent keys are passed over."""
+        """Delete objects. Absent keys are passed over."""
 
     @abstractmethod
     def discard_unfinished(self) -> None:
-        """Free the space of writes that a dead writer left half done."""
+        """Cancel the writes that earlier writers left half done, and free their space."""
 
     def check(self) -> None:  # noqa: B027
         """Raise `StoreError` at once, without long retries, if the store is out of reach."""
 
+    @contextmanager
+    def fenced(self, fence: Fence) -> Iterator[None]:
+        """Make each write and deletion raise `LeaseLostError` once the fence no longer holds.
+
+        The fence travels with the store, so it also binds the workers that are given a copy.
+        """
+        self._fence = fence
+        try:
+            yield
+        finally:
+            if self._fence == fence:
+                self._fence = None
+
+    def check_fence(self) -> None:
+        """Raise `LeaseLostError` if this store is fenced and its lease has been taken away."""
+        if fence := self._fence:
+            with suppress(KeyError):
+                if fence.token.encode() in self.read(fence.key):
+                    return
+            raise self._lease_lost()
+
+    def _lease_lost(self) -> LeaseLostError:
+        return LeaseLostError(
+            f"Another writer has taken over {self.location}, since this command lost its lease "
+            "while it was paused or cut off. It has stopped, and left the other's work as it is. "
+            "Run it again to resume."
+        )
+
     def read_ranges(self, key: str, starts: Sequence[int], ends: Sequence[int]) -> bytes:
-        """Many ranges, joined. They must be in rising order."""
+        """Read many ranges and join them. They must be in rising order."""
         spans: list[list[int]] = []
         span_of = []
         for start, end in zip(starts, ends, strict=True):
@@ -69,7 +111,8 @@ class Store(ABC):
             spans[-1][1] = end
             span_of.append(len(spans) - 1)
         with ThreadPoolExecutor(10) as threads:
-            data = [*threads.map(lambda it: self.read_range(key, it[0], it[1] - it[0]), spans)]
+            reads = [threads.submit(self.read_range, key, a, b - a) for a, b in spans]
+        data = [read.result() for read in reads]
         return b"".join(
             data[n][start - spans[n][0] : end - spans[n][0]]
             for n, start, end in zip(span_of, starts, ends, strict=True)
@@ -77,17 +120,23 @@ class Store(ABC):
 
     @contextmanager
     def writing(self, key: str) -> Iterator[IO[bytes]]:
-        """A file that becomes the object once the block ends without an error."""
+        """Open a file that becomes the object once the block ends without an error."""
         with SpooledTemporaryFile(1 << 24) as file:
             yield file
             file.seek(0)
             self.write_file(key, file)
 
     def read_json(self, key: str, default: Any = None) -> Any:
+        """Parse an object, or return `default` if it is absent. Raises `DamageError`."""
         try:
-            return orjson.loads(self.read(key))
+            data = self.read(key)
         except KeyError:
             return default
+        try:
+            return orjson.loads(data)
+        except orjson.JSONDecodeError as error:
+            problem = f"is damaged ({error})" if data else "is empty"
+            raise DamageError(self.location, key, problem) from None
 
     def write_json(self, key: str, value: object) -> None:
         self.write(key, orjson.dumps(value))

@@ -1,19 +1,29 @@
-"""A store in a folder of a local or mounted disk."""
+"""A store in a folder of a local or mounted disk.
+
+A write is staged in a hidden file and then renamed into place. A fenced writer stages in a folder
+of its own, and deletes by renaming into that folder. Its successor takes the folder away, so even
+a writer that is paused right after checking its lease can change nothing when it wakes.
+"""
 
 import errno
 import mmap
 import os
+import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import IO
 
 from cluster.errors import InputError, StoreError
-from cluster.store.base import Bytes, Store
+from cluster.store.base import Bytes, Fence, Store
+from cluster.store.strays import is_stray
 
 _UNFINISHED = ".unfinished-"
+_ABANDONED_SECONDS = 3600  # Labels are written without the lease, and may be under way.
 
 
 class FolderStore(Store):
@@ -62,23 +72,41 @@ class FolderStore(Store):
 
     def list(self, folder: str = "") -> dict[str, int]:
         sizes = {}
-        for path in self._path(folder).rglob("*"):
-            with suppress(FileNotFoundError):  # A writer may remove it meanwhile.
-                # Hidden files are unfinished writes, or what a file manager leaves behind.
-                if not path.name.startswith(".") and path.is_file():
+        for parent, folders, files in os.walk(self._path(folder)):
+            folders[:] = filterfalse(is_stray, folders)
+            for path in map(Path(parent).joinpath, filterfalse(is_stray, files)):
+                with suppress(FileNotFoundError):  # A writer may remove it meanwhile.
                     sizes[path.relative_to(self._root).as_posix()] = path.stat().st_size
         return dict(sorted(sizes.items()))
 
     def is_empty(self) -> bool:
-        return all(path.name.startswith(".") for path in self._root.glob("*"))
+        return all(is_stray(path.name) for path in self._root.glob("*"))
 
     def delete(self, keys: Iterable[str]) -> None:
-        with self._explained("write to"):
+        with self._changing() as staging:
             for key in keys:
-                self._path(key).unlink(missing_ok=True)
+                _remove(self._path(key), staging)
 
     def discard_unfinished(self) -> None:
-        self.delete(path.name for path in self._root.glob(f"{_UNFINISHED}*"))
+        with self._changing() as staging:
+            for path in self._root.glob(f"{_UNFINISHED}*"):
+                try:
+                    is_abandoned = path.stat().st_mtime < time.time() - _ABANDONED_SECONDS
+                except FileNotFoundError:
+                    continue
+                if path != staging and (is_abandoned or path.is_dir()):
+                    _remove(path, staging, is_folder=path.is_dir())
+
+    @contextmanager
+    def fenced(self, fence: Fence) -> Iterator[None]:
+        staging = self._staging_folder(fence)
+        with self._explained("write to"):
+            staging.mkdir()
+        try:
+            with super().fenced(fence):
+                yield
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
 
     def _path(self, key: str) -> Path:
         if key.startswith("/") or ".." in key.split("/"):
@@ -91,14 +119,14 @@ class FolderStore(Store):
             try:
                 with self._path(key).open("rb") as file:
                     yield file
-            except FileNotFoundError:
+            except (FileNotFoundError, NotADirectoryError):
                 raise KeyError(key) from None
 
     @contextmanager
     def _staged(self, key: str, data: Bytes | Iterator[bytes]) -> Iterator[tuple[Path, Path]]:
         path = self._path(key)
-        staged = self._root / f"{_UNFINISHED}{uuid.uuid4().hex}"
-        with self._explained("write to"):
+        with self._changing() as staging:
+            staged = staging / f"{_UNFINISHED}{uuid.uuid4().hex}"
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with staged.open("wb") as file:
@@ -110,6 +138,23 @@ class FolderStore(Store):
                 staged.unlink(missing_ok=True)
 
     @contextmanager
+    def _changing(self) -> Iterator[Path]:
+        """Check the fence, and give the folder in which to stage a change."""
+        fence = self._fence
+        self.check_fence()
+        staging = self._staging_folder(fence) if fence else self._root
+        with self._explained("write to"):
+            try:
+                yield staging
+            except FileNotFoundError:
+                if fence and not staging.exists():
+                    raise self._lease_lost() from None
+                raise
+
+    def _staging_folder(self, fence: Fence) -> Path:
+        return self._root / f"{_UNFINISHED}{fence.token}"
+
+    @contextmanager
     def _explained(self, action: str) -> Iterator[None]:
         try:
             yield
@@ -119,3 +164,20 @@ class FolderStore(Store):
             raise StoreError(
                 f"Cannot {action} {self.location}: {error.strerror}.{advice}"
             ) from error
+
+
+def _remove(path: Path, staging: Path, is_folder: bool = False) -> None:
+    """Delete by way of the staging folder, which fails if that has been taken away."""
+    if not is_folder and path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+    moved = staging / f"{_UNFINISHED}{uuid.uuid4().hex}"
+    try:
+        path.rename(moved)
+    except FileNotFoundError:
+        if path.exists():
+            raise
+        return
+    if is_folder:
+        shutil.rmtree(moved, ignore_errors=True)
+    else:
+        moved.unlink(missing_ok=True)

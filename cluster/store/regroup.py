@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from cluster.errors import DamageError
 from cluster.store.base import Store
 from processing.arrays import Integers
 
@@ -30,7 +31,7 @@ class Section:
 
 
 def scatter(store: Store, key: str, table: pa.Table, by: str | Integers, buckets: int) -> None:
-    """`by` is a column of text, or each row's bucket."""
+    """Write a table with its rows sorted into buckets, by a text column or by bucket numbers."""
     if isinstance(by, str):
         by = np.array([bucket_of(value, buckets) for value in table[by].to_pylist()], int)
     places = by.astype(np.uint16)  # Sorted by radix.
@@ -43,11 +44,13 @@ def scatter(store: Store, key: str, table: pa.Table, by: str | Integers, buckets
 
 
 def find_sections(store: Store, keys: Iterable[str], buckets: int) -> list[list[Section]]:
-    """For each bucket, where its rows lie, in the order of `keys`."""
+    """Find where the rows of each bucket lie, in the order of `keys`."""
     found: list[list[Section]] = [[] for _ in range(buckets)]
     for key in keys:
-        header = store.read_range(key, 0, (buckets + 1) * _OFFSET.itemsize)
+        header = _read(store, Section(key, 0, (buckets + 1) * _OFFSET.itemsize))
         offsets = np.frombuffer(header, _OFFSET).tolist()
+        if offsets[0] != len(header) or offsets != sorted(offsets):
+            raise DamageError(store.location, key, "is damaged")
         for sections, start, end in zip(found, offsets, offsets[1:], strict=False):
             if end > start:
                 sections.append(Section(key, start, end - start))
@@ -55,11 +58,37 @@ def find_sections(store: Store, keys: Iterable[str], buckets: int) -> list[list[
 
 
 def gather(store: Store, sections: Sequence[Section]) -> pa.Table:
-    """The rows of one bucket, which must not be empty."""
-    return pa.concat_tables(
-        pa.ipc.open_stream(store.read_range(part.key, part.offset, part.length)).read_all()
-        for part in sections
-    )
+    """Read the rows of one bucket, which must not be empty."""
+    return pa.concat_tables(_parse(store, section) for section in sections)
+
+
+def check_scattered(store: Store, key: str) -> bool:
+    """Tell whether `scatter` wrote an object. Raises `DamageError` if it did, and it is damaged."""
+    header_size = int.from_bytes(store.read_range(key, 0, _OFFSET.itemsize), "little")
+    buckets, remainder = divmod(header_size - _OFFSET.itemsize, _OFFSET.itemsize)
+    if remainder or not 0 < buckets <= 1 << 16:
+        return False
+    for sections in find_sections(store, [key], buckets):
+        for section in sections:
+            _parse(store, section)
+    return True
+
+
+def _parse(store: Store, section: Section) -> pa.Table:
+    try:
+        return pa.ipc.open_stream(_read(store, section)).read_all()
+    except (pa.ArrowInvalid, OSError) as error:
+        raise DamageError(store.location, section.key, "is damaged") from error
+
+
+def _read(store: Store, section: Section) -> bytes:
+    try:
+        data = store.read_range(section.key, section.offset, section.length)
+    except KeyError:
+        raise DamageError(store.location, section.key, "is missing") from None
+    if len(data) < section.length:
+        raise DamageError(store.location, section.key, "is cut short")
+    return data
 
 
 def _serialised(table: pa.Table) -> bytes:

@@ -15,12 +15,16 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from cluster.errors import InputError, StoreError
 from cluster.store.base import Bytes, Store
+from cluster.store.strays import is_stray
 
 _MULTIPART = TransferConfig(
     multipart_threshold=16 << 20, multipart_chunksize=16 << 20, use_threads=False
 )
 _ATTEMPTS = 10  # With boto3's backoff, about a minute: enough for a server to restart.
 _BODY_ATTEMPTS = 3
+_CONFLICTS = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+# Objects that change under one key. Any other key is new, or is a digest of what it holds.
+_REWRITTEN = (".json",)
 _ADVICE = {
     "NoSuchBucket": "the bucket does not exist",
     "InvalidAccessKeyId": "the access key is not known",
@@ -52,21 +56,26 @@ class S3Store(Store):
         body = _joined(data)
         if len(body) >= _MULTIPART.multipart_threshold:
             self.write_file(key, io.BytesIO(body))
-            return
-        with self._explained("write to") as client:
-            client.put_object(**self._address(key), Body=body)
+        elif self._fence and key.endswith(_REWRITTEN):
+            self._compare_and_swap(key, body)
+        else:
+            self.check_fence()
+            with self._explained("write to") as client:
+                client.put_object(**self._address(key), Body=body)
 
     def write_file(self, key: str, file: IO[bytes]) -> None:
+        self.check_fence()
         with self._explained("write to") as client:
             client.upload_fileobj(file, **self._address(key), Config=_MULTIPART)
 
     def create(self, key: str, data: Bytes) -> bool:
         body = _joined(data)
+        self.check_fence()
         with self._explained("write to") as client:
             try:
                 client.put_object(**self._address(key), Body=body, IfNoneMatch="*")
             except ClientError as error:
-                if _code(error) not in ("PreconditionFailed", "ConditionalRequestConflict"):
+                if _code(error) not in _CONFLICTS:
                     raise
                 # A retry finds the object of its own first attempt, if only the reply was lost.
                 was_retried = error.response["ResponseMetadata"]["RetryAttempts"] > 0
@@ -82,6 +91,7 @@ class S3Store(Store):
     def delete(self, keys: Iterable[str]) -> None:
         objects = ({"Key": self._prefix + key} for key in keys)
         while batch := [*islice(objects, 1000)]:
+            self.check_fence()
             with self._explained("write to") as client:
                 reply = client.delete_objects(
                     Bucket=self._bucket, Delete={"Objects": batch, "Quiet": True}
@@ -90,6 +100,7 @@ class S3Store(Store):
                 raise StoreError(f"Cannot delete from {self.location}: {errors[0]['Message']}")
 
     def discard_unfinished(self) -> None:
+        self.check_fence()
         with self._explained("write to") as client, suppress(ClientError):  # It needs extra rights.
             pages = client.get_paginator("list_multipart_uploads")
             for page in pages.paginate(Bucket=self._bucket, Prefix=f"{self._prefix}shards/"):
@@ -98,6 +109,27 @@ class S3Store(Store):
                         Bucket=self._bucket, Key=upload["Key"], UploadId=upload["UploadId"]
                     )
 
+    def _compare_and_swap(self, key: str, body: bytes) -> None:
+        """Replace only the version that was there before the fence was checked.
+
+        A writer that is paused after the check therefore cannot overwrite its successor.
+        """
+        with self._explained("write to") as client:
+            for attempts_left in reversed(range(_BODY_ATTEMPTS)):
+                try:
+                    condition = {"IfMatch": client.head_object(**self._address(key))["ETag"]}
+                except ClientError as error:
+                    if _code(error) != "404":
+                        raise
+                    condition = {"IfNoneMatch": "*"}
+                self.check_fence()
+                try:
+                    client.put_object(**self._address(key), Body=body, **condition)
+                    return
+                except ClientError as error:
+                    if _code(error) not in _CONFLICTS or not attempts_left:
+                        raise
+
     def _objects(self, folder: str) -> Iterator[tuple[str, int]]:
         prefix = f"{self._prefix}{folder}/" if folder else self._prefix
         with self._explained("read") as client:
@@ -105,9 +137,11 @@ class S3Store(Store):
                 Bucket=self._bucket, Prefix=prefix
             ):
                 for entry in page.get("Contents", ()):
+                    key = entry["Key"].removeprefix(self._prefix)
+                    names = key.split("/")
                     # Consoles mark a folder with a key that ends in a slash.
-                    if entry["Key"].rpartition("/")[2][:1] not in ("", "."):
-                        yield entry["Key"].removeprefix(self._prefix), entry["Size"]
+                    if names[-1] and not any(map(is_stray, names)):
+                        yield key, entry["Size"]
 
     def _get(self, key: str, **options: str) -> bytes:
         with self._explained("read") as client:
@@ -117,6 +151,10 @@ class S3Store(Store):
                     body = client.get_object(**self._address(key), **options)["Body"]
                 except client.exceptions.NoSuchKey:
                     raise KeyError(key) from None
+                except ClientError as error:
+                    if _code(error) == "InvalidRange":
+                        return b""
+                    raise
                 try:
                     return bytes(body.read())
                 except BotoCoreError:  # boto3 retries a request, but not a body that breaks off.
@@ -129,7 +167,8 @@ class S3Store(Store):
     @contextmanager
     def _explained(self, action: str, attempts: int = _ATTEMPTS) -> Iterator[Any]:
         try:
-            settings = tuple(sorted(it for it in os.environ.items() if it[0].startswith("AWS_")))
+            names = sorted(name for name in os.environ if name.startswith("AWS_"))
+            settings = tuple((name, os.environ[name]) for name in names)
             yield _client(settings, attempts)
         except (ClientError, BotoCoreError, ValueError) as error:
             cause = _ADVICE.get(_code(error)) or str(error).partition("\n")[0].rstrip(".:")
@@ -138,7 +177,7 @@ class S3Store(Store):
 
 @cache
 def _client(settings: tuple[tuple[str, str], ...], attempts: int) -> Any:
-    """One for each process, until the AWS variables change."""
+    """Make one client for each process, which lasts until the AWS variables change."""
     retries = {"mode": "standard", "total_max_attempts": attempts}
     return boto3.Session().client("s3", config=Config(retries=retries, connect_timeout=5))
 

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cluster.errors import StoreError
+from cluster.errors import DamageError
 from cluster.store.base import Store
 
 
 def to_parquet(table: pa.Table) -> memoryview:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd", write_statistics=False)
+    pq.write_table(
+        table, sink, compression="zstd", write_statistics=False, write_page_checksum=True
+    )
     return memoryview(sink.getvalue())
 
 
@@ -24,12 +26,15 @@ def read_table(
 ) -> pa.Table:
     """Read a Parquet object. Columns of `schema` that it predates are filled with nulls."""
     try:
-        file = pq.ParquetFile(pa.BufferReader(store.read(key)))
+        file = pq.ParquetFile(pa.BufferReader(store.read(key)), page_checksum_verification=True)
         table = file.read(columns, use_threads=False)
     except KeyError:
-        raise StoreError(f"{store.locate(key)} is missing.") from None
-    except (pa.ArrowInvalid, OSError) as error:
-        raise StoreError(f"{store.locate(key)} is damaged: {error}") from error
+        raise DamageError(store.location, key, "is missing") from None
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise DamageError(store.location, key, f"is damaged ({cause})") from error
     if schema is None:
         return table
     present = set(table.column_names)

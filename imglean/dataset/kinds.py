@@ -2,18 +2,27 @@
 
 from collections.abc import Mapping
 
+from cluster.errors import DamageError
 from cluster.store import Store
 
-_KEY = "kinds.json"
+KINDS = "kinds.json"
 
 
 def read_kinds(store: Store) -> dict[str, str]:
-    """Names that are not in it are objects."""
-    return dict(store.read_json(_KEY, {}))
+    """Return the kind of each name that is not an object. Raises `DamageError`."""
+    kinds = store.read_json(KINDS, {})
+    if not isinstance(kinds, dict) or not all(map(is_stored_kind, kinds.values())):
+        raise DamageError(store.location, KINDS, "is damaged (it does not map names to kinds)")
+    return kinds
 
 
 def record_kinds(store: Store, kinds: Mapping[str, str]) -> None:
-    """A name keeps its kind until it is given another that is not "object", the default."""
+    """Store the names' kinds. "object" is the default, and does not replace an earlier kind."""
     earlier = read_kinds(store)
-    if (updated := earlier | {name: it for name, it in kinds.items() if it != "object"}) != earlier:
-        store.write_json(_KEY, updated)
+    updated = earlier | {name: kind for name, kind in kinds.items() if kind != "object"}
+    if updated != earlier:
+        store.write_json(KINDS, updated)
+
+
+def is_stored_kind(value: object) -> bool:
+    return value in ("creator", "place")
