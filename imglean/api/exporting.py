@@ -1,63 +1,106 @@
 """The methods of `Run` that give out its tables and images."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, TYPE_CHECKING, Any
 
 from cluster.errors import check_choice
 from cluster.run.manifest import read_settings
 from cluster.store import open_store
 from imglean.api.base import RunBase
+from imglean.exports import FORMATS
 from imglean.paths import Location
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from imglean.exports.tables import TableQuery
+
+Texts = str | Iterable[str] | None  # One, several, or None for all.
+
 
 class ExportingMethods(RunBase):
-    def rows(self, table: str = "images") -> Iterator[dict[str, Any]]:
-        """The rows of `images`, `prototypes` or `pages`."""
-        from imglean.dataset.tables import TABLES
+    def rows(
+        self,
+        table: str = "images",
+        *,
+        names: Texts = None,
+        status: Texts = None,
+        columns: Texts = None,
+    ) -> Iterator[dict[str, Any]]:
+        """The rows of `images`, `prototypes` or `pages`, as dictionaries.
 
-        check_choice("table", table, TABLES)
-        read_settings(self._store)
-        return TABLES[table](self._store)
+        `names` and `status` ("kept", "dropped" or "failed") choose rows, and `columns` their keys.
+        """
+        return self._query(table, names, status, columns).rows()
 
-    def table(self, name: str = "images") -> "pa.Table":
-        """The same as one Arrow table."""
-        from imglean.dataset.tables import TABLES, arrow_table
+    def table(
+        self,
+        name: str = "images",
+        *,
+        names: Texts = None,
+        status: Texts = None,
+        columns: Texts = None,
+    ) -> "pa.Table":
+        """What `rows` gives, as one Arrow table."""
+        return self._query(name, names, status, columns).to_arrow()
 
-        check_choice("table", name, TABLES)
-        read_settings(self._store)
-        return arrow_table(self._store, name)
+    def write_csv(
+        self,
+        file: IO[bytes],
+        table: str = "images",
+        *,
+        names: Texts = None,
+        status: Texts = None,
+        columns: Texts = None,
+    ) -> None:
+        """Write what `rows` gives to a binary file, as CSV that is safe in a spreadsheet."""
+        self._query(table, names, status, columns).write_csv(file)
 
     def export(
         self,
         destination: Location,
         format: str = "imagefolder",
         *,
+        names: Texts = None,
+        ids: Texts = None,
         best: int | None = None,
         min_score: float | None = None,
         licence: str = "any",
         min_side: int | None = None,
         resize: int | None = None,
         split: str | Sequence[float] | None = None,
+        resplit: bool = False,
+        keep_metadata: bool = False,
+        update: bool = False,
     ) -> int:
-        """Write the kept images or their outlines to a new or empty place, and give their number.
+        """Write the kept images or their outlines out, and return the number of images.
 
-        `best` is for each name. `split` is the shares of train, validation and test.
+        The destination is new or empty, or holds an interrupted export, which is resumed. With
+        `update` it may hold any export of this run. `best` counts for each name. `split` gives the
+        shares of train, validation and test, and `resplit` forgets the splits given before.
+        `keep_metadata` keeps EXIF positions and other private metadata.
         """
-        from imglean.exports import FORMATS
         from imglean.exports.exporting import export
-        from imglean.exports.selection import Selection
+        from imglean.exports.options import Options
 
         check_choice("format", format, FORMATS)
-        selection = Selection.checked(
+        options = Options.checked(
+            names=names,
+            ids=ids,
             best=best,
             min_score=min_score,
             licence=licence,
             min_side=min_side,
             resize=resize,
             split=split,
+            resplit=resplit,
+            keep_metadata=keep_metadata,
         )
         settings, target = self._settings(), open_store(destination)
-        return export(self._store, target, format, selection, settings, self._progress)
+        return export(self._store, target, format, options, settings, self._progress, update=update)
+
+    def _query(self, table: str, names: Texts, status: Texts, columns: Texts) -> "TableQuery":
+        from imglean.exports.tables import TableQuery
+
+        read_settings(self._store)
+        return TableQuery.checked(self._store, table, names, status, columns)

@@ -1,13 +1,17 @@
-"""Export formats. To add one, write its module and list it here."""
+"""Export formats. To add one, write a module that defines `FORMAT`, and list it here.
 
-from imglean.exports import coco, coefficients, imagefolder, parquet, svg, tps, webdataset
+The modules are named and not imported, so that `imglean --help` can list them at no cost.
+"""
 
 FORMATS = {
-    "imagefolder": imagefolder.FORMAT,
-    "webdataset": webdataset.FORMAT,
-    "parquet": parquet.FORMAT,
-    "coco": coco.FORMAT,
-    "svg": svg.FORMAT,
-    "tps": tps.FORMAT,
-    "csv": coefficients.FORMAT,
+    "imagefolder": "imglean.exports.formats.imagefolder",
+    "webdataset": "imglean.exports.formats.webdataset",
+    "parquet": "imglean.exports.formats.parquet",
+    "coco": "imglean.exports.formats.coco",
+    "yolo": "imglean.exports.formats.yolo",
+    "masks": "imglean.exports.formats.masks",
+    "cutouts": "imglean.exports.formats.cutouts",
+    "svg": "imglean.exports.formats.svg",
+    "tps": "imglean.exports.formats.tps",
+    "csv": "imglean.exports.formats.coefficients",
 }

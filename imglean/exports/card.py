@@ -8,7 +8,7 @@ from importlib.metadata import version
 from cluster.run.rows import Row
 from imglean.dataset.results import STAGES, name_summaries
 from imglean.dataset.schema import COPY_CREDIT
-from imglean.exports.job import Format, Job, file_stem, within
+from imglean.exports.job import Job, within
 from imglean.exports.spreadsheets import csv_writer
 from imglean.report.templating import render
 from imglean.settings import Settings
@@ -17,37 +17,50 @@ _COLUMNS = ("id", "name", "split", "title", "creator", *COPY_CREDIT)
 
 
 def write_attribution(job: Job) -> None:
-    """A line for each image, and one for each other place where a copy of it was found."""
-    with csv_writer(job.destination, "attribution.csv", ["file", "is_copy", *_COLUMNS]) as write:
-        for batch in job.table.select([*_COLUMNS, "copies"]).to_batches(5000):
+    """Write a line for each image, and one for each other place where a copy of it was found."""
+    with job.writing("attribution.csv") as file:
+        write_row = csv_writer(file, ["file", "is_copy", *_COLUMNS])
+        for batch in job.table.select([*_COLUMNS, "copies", "folder", "class"]).to_batches(5000):
             for row in batch.to_pylist():
                 copies: list[Row] = [{}, *(row["copies"] or ())]
                 for copy in copies:
-                    values = map((row | copy).get, _COLUMNS)
-                    write([within(row["split"], file_stem(row)), bool(copy), *values])
+                    credit = row | {column: copy[column] for column in COPY_CREDIT if copy}
+                    stem = within(row["split"], job.format.stem(row))
+                    write_row([stem, bool(copy), *map(credit.get, _COLUMNS)])
 
 
-def write_card(job: Job, name: str, format: Format, settings: Settings) -> None:
+def dataset_card(
+    job: Job,
+    format_name: str,
+    settings: Settings,
+    not_exported: Counter[str],
+    incomplete: dict[str | None, list[str]],
+) -> bytes:
+    """Render README.md. `not_exported` counts kept images; `incomplete` gives missing splits."""
     summaries = name_summaries(job.run).values()
+    not_kept = (Counter(summary.dropped) + Counter(summary.failed) for summary in summaries)
 
     def counts(column: str) -> Counter[str | None]:
         return Counter(job.table[column].to_pylist())
 
-    card = render(
+    return render(
         "card.md",
-        format=name,
-        loading=format.loading,
-        has_outlines=format.needs_outlines,
+        format=format_name,
+        loading=job.format.loading,
+        has_outlines=job.format.needs_outlines,
         today=date.today(),
         version=version("imglean"),
         settings=settings,
-        choices=job.selection.model_dump(exclude_defaults=True),
+        options=job.options,
+        choices=job.options.model_dump(exclude_defaults=True, exclude={"ids", "names"}),
         counts=counts,
+        folders=job.table["folder"].unique().to_pylist(),
         total=len(job.table),
-        found=sum(it.found for it in summaries),
-        left_out=sum((Counter(it.dropped | it.failed) for it in summaries), Counter()),
+        found=sum(summary.found for summary in summaries),
+        left_out=sum(not_kept, Counter()),
+        not_exported=not_exported,
+        incomplete=incomplete,
         names=len(summaries),
-        finished={stage: sum(stage in it.parts for it in summaries) for stage in STAGES},
+        finished={stage: sum(stage in summary.parts for summary in summaries) for stage in STAGES},
         plain=lambda text: re.sub(r"([\\`*_\[\]|!])", r"\\\1", " ".join(text.split())),
     )
-    job.destination.write("README.md", card)

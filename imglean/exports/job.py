@@ -1,124 +1,229 @@
-"""One export: its rows, their pictures, and where they go."""
+"""One export in progress: its rows, and the ways in which a format can write them."""
 
-import re
-from collections.abc import Callable, Collection, Iterator
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from importlib.metadata import version
+from itertools import count, islice
+from tempfile import SpooledTemporaryFile
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster.progress import Progress
 from cluster.run.rows import Row
-from cluster.run.shards import read_image
 from cluster.store import Store
-from imglean.exports.selection import SPLITS, Selection
-from imglean.paths import safe_key
+from imglean.exports.destination import THREADS, Destination, Entry
+from imglean.exports.options import ID_LENGTH, Options, Shares
+from imglean.exports.pictures import WIDELY_READ, File, batches, prepare
 
 TEXTS = ("id", "name", "source", "page_url", "provider", "title", "caption", "creator")
 CREDITS = (*TEXTS, "author", "licence", "licence_url", "copy_group")
 RECORD_FIELDS = (*CREDITS, "class", "score", "width", "height", "lat", "lon", "copies", "extra")
-COLUMNS = [
-    *(*CREDITS, "score", "width", "height", "lat", "lon", "copies", "extra", "label"),
-    *("curated", "shard", "offset", "length", "format"),
-]
-SHAPE_COLUMNS = ["outline", "outline_flaw", "terms", "cluster", "cluster_place", "file_name"]
 SHARD_BYTES = 200 << 20
 
-# Training loaders pass over other formats without a word, so those are converted.
-_WIDELY_READ = ("jpg", "png", "bmp", "webp", "tif")
-# Hugging Face takes a folder with one of these words in its name for a split.
-_SPLIT_WORDS = re.compile(
-    r"(?<![a-z])(train(ing)?|valid(ation)?|dev|val|test(ing)?|eval(uation)?)(?![a-z])"
-)
-_IN_FLIGHT = 64
+_SPOOLED_BYTES = 1 << 24
+_SMALL_FILES_AT_ONCE = 512
+_VERSION = version("imglean")
+
+Sample = tuple[Row, File]  # The row's `width` and `height` are those of the file.
+
+
+def file_stem(row: Row) -> str:
+    """The name's folder and the start of the id, as in `cat/8f3a0c...`."""
+    return f"{row['folder']}/{row['id'][:ID_LENGTH]}"
+
+
+def flat_stem(row: Row) -> str:
+    """The start of the id and the class, for a format that has no folder for each name."""
+    return f"{row['id'][:ID_LENGTH]}_{row['class']}"
+
+
+def within(split: str | None, key: str) -> str:
+    """The key inside a split's folder, or at the top if there are no splits."""
+    return f"{split}/{key}" if split else key
 
 
 class Format(NamedTuple):
     write: Callable[["Job"], None]
     loading: str  # For the card: Python that reads the export from the folder `path`.
     needs_outlines: bool = False
-
-
-@dataclass(frozen=True)
-class Picture:
-    row: Row
-    data: bytes
-    extension: str
+    needs_instances: bool = False  # Every object in a picture must have its outline.
+    stem: Callable[[Row], str] = file_stem  # A row's file in its split, without the extension.
+    default_split: Shares | None = None
 
 
 @dataclass
 class Job:
+    """Whatever is written through a job can be resumed and updated."""
+
     run: Store
-    destination: Store
-    selection: Selection
+    destination: Destination
+    format: Format
+    options: Options
     table: pa.Table
     progress: Progress
     done: int = 0
 
     def splits(self) -> Iterator[tuple[str | None, pa.Table]]:
-        if self.selection.split is None:
-            yield None, self.table
-        for split in SPLITS:
-            if len(table := self.table.filter(pc.equal(self.table["split"], split))):
-                yield split, table
+        """Each split and its rows, or None and all rows if there are no splits."""
+        for split in sorted(self.table["split"].unique().to_pylist()):
+            yield split, self.table.filter(pc.field("split") == split) if split else self.table
+
+    def class_names(self) -> list[str | None]:
+        """The exported names, in the order of their `class` numbers."""
+        return list(self.table["name"].unique().to_pylist())
 
     def rows(self, table: pa.Table) -> Iterator[Row]:
-        for batch in table.to_batches(1000):
-            for row in batch.to_pylist():
-                yield row
-                self.done += 1
-                self.progress.update("exporting", self.done, len(self.table))
+        """The rows of a part of `self.table`, counted as progress."""
+        for row in _rows(table):
+            yield row
+            self._advance(1)
 
-    def pictures(
+    @contextmanager
+    def writing(self, key: str) -> Iterator[IO[bytes]]:
+        """A file that is stored once the block ends without an error."""
+        with SpooledTemporaryFile(_SPOOLED_BYTES) as file:
+            yield file
+            self._store(file, key, "", {})
+
+    def write_files(self, files: Iterable[tuple[str, bytes]]) -> None:
+        """Store many small files by key, passing over those that are there already."""
+        files = iter(files)
+        while batch := list(islice(files, _SMALL_FILES_AT_ONCE)):
+            entries = [(Entry(key, len(data), _digest(data), {}), data) for key, data in batch]
+            new = [
+                (entry, data)
+                for entry, data in entries
+                if not self._reuse(entry.key.rpartition(".")[0], entry.inputs)
+            ]
+            self.destination.write(new)
+
+    def write_pictures(
+        self, table: pa.Table, formats: Collection[str] = WIDELY_READ
+    ) -> Iterator[Row]:
+        """Store each row's picture as a file in one of `formats`. Yields as `write_images` does."""
+        return self.write_images(
+            self.rows(table),
+            self.format.stem,
+            lambda row: prepare(self.run, row, formats, self.options),
+            lambda row: formats,
+        )
+
+    def write_images(
+        self,
+        rows: Iterable[Row],
+        stem: Callable[[Row], str],
+        make: Callable[[Row], File],
+        inputs: Callable[[Row], object],
+    ) -> Iterator[Row]:
+        """Store the image that `make` gives for each row, unless an earlier export did.
+
+        `inputs` gives what the image depends on, besides the row's picture and the options.
+        Yields each row with `file`, its path in the split, and that file's `width` and `height`.
+        """
+        with ThreadPoolExecutor(THREADS) as threads:
+            for batch in batches(rows):
+                stems = [within(row["split"], stem(row)) for row in batch]
+                digests = [self._inputs(row["id"], row["length"], inputs(row)) for row in batch]
+                entries = dict(enumerate(map(self._reuse, stems, digests)))
+                missing = [place for place, entry in entries.items() if entry is None]
+                files = threads.map(make, [batch[place] for place in missing])
+                new = []
+                for place, (data, extension, width, height) in zip(missing, files, strict=True):
+                    key, size = f"{stems[place]}.{extension}", {"width": width, "height": height}
+                    entries[place] = made = Entry(key, len(data), digests[place], size)
+                    new.append((made, data))
+                self.destination.write(new)
+                for row, entry in zip(batch, filter(None, entries.values()), strict=True):
+                    path = entry.key.removeprefix(within(row["split"], ""))
+                    yield row | entry.facts | {"file": path}
+
+    def write_shards(
         self,
         table: pa.Table,
-        formats: Collection[str] = _WIDELY_READ,
-        store: Callable[[Picture], None] | None = None,
-    ) -> Iterator[Picture]:
-        """Upright, in one of `formats`. `store` is called with each, on the thread that read it."""
+        key: Callable[[int], str],
+        write: Callable[[IO[bytes], Iterator[Sample]], None],
+        *,
+        max_bytes: int,
+        max_rows: int | None = None,
+        formats: Collection[str] = WIDELY_READ,
+    ) -> None:
+        """Pack the rows' pictures, shuffled, into numbered files that `write` fills.
 
-        def fetch(row: Row) -> Picture:
-            data = read_image(self.run, row)
-            picture = _converted(row, data, formats, self.selection.resize)
-            if store:
-                store(picture)
-            return picture
+        A shard is cut once its pictures reach `max_bytes`, or at `max_rows`.
+        """
+        table = table.sort_by("id")  # Ids are digests, so this is a repeatable shuffle.
+        start, samples = 0, None
 
-        rows = self.rows(table)
-        with ThreadPoolExecutor(8) as threads:
-            while batch := [row for _, row in zip(range(_IN_FLIGHT), rows, strict=False)]:
-                yield from threads.map(fetch, batch)
+        def inputs(length: int) -> str:
+            rows = table.slice(start, length).to_pylist()
+            return self._inputs(rows, formats, self.class_names())
+
+        def fill(samples: Iterator[Sample], facts: dict[str, int]) -> Iterator[Sample]:
+            size = 0
+            while not facts["is_full"] and (sample := next(samples, None)):
+                size += len(sample[1].data)
+                facts["rows"] += 1
+                facts["is_full"] = size >= max_bytes or facts["rows"] == max_rows
+                yield sample
+                self._advance(1)
+
+        for name in map(key, count()):
+            if start >= len(table):
+                return
+            earlier = self.destination.entry(name.rpartition(".")[0])
+            facts = earlier.facts if earlier else {}
+            ends_alike = facts.get("is_full") or start + facts.get("rows", 0) == len(table)
+            if earlier and ends_alike and earlier.inputs == inputs(facts["rows"]):
+                self.destination.keep(earlier)
+                self._advance(facts["rows"])
+                samples = None
+            else:
+                samples = samples or self._samples(table.slice(start), formats)
+                facts = {"rows": 0, "is_full": False}
+                with SpooledTemporaryFile(_SPOOLED_BYTES) as file:
+                    write(file, fill(samples, facts))
+                    self._store(file, name, inputs(facts["rows"]), facts)
+            start += facts["rows"]
+
+    def _samples(self, table: pa.Table, formats: Collection[str]) -> Iterator[Sample]:
+        for batch in batches(_rows(table)):
+            with ThreadPoolExecutor(THREADS) as threads:
+                files = [
+                    *threads.map(lambda row: prepare(self.run, row, formats, self.options), batch)
+                ]
+            for row, file in zip(batch, files, strict=True):
+                yield row | {"width": file.width, "height": file.height}, file
+
+    def _advance(self, rows: int) -> None:
+        self.done += rows
+        self.progress.update("exporting", self.done, len(self.table))
+
+    def _inputs(self, *inputs: object) -> str:
+        settings = _VERSION, self.options.resize, self.options.keep_metadata
+        return _digest(repr((settings, inputs)).encode())
+
+    def _reuse(self, stem: str, inputs: str) -> Entry | None:
+        """Keep an earlier export's file, if it was made from the same inputs."""
+        entry = self.destination.entry(stem)
+        if entry is None or entry.inputs != inputs:
+            return None
+        self.destination.keep(entry)
+        return entry
+
+    def _store(self, file: IO[bytes], key: str, inputs: str, facts: dict[str, int]) -> None:
+        entry = Entry(key, file.tell(), inputs, facts)
+        file.seek(0)
+        self.destination.write_file(entry, file)
 
 
-def file_stem(row: Row) -> str:
-    """A folder for the name, and the start of the id."""
-    folder = _SPLIT_WORDS.sub(lambda word: word[0].title(), safe_key(row["name"]))
-    return f"{folder}/{row['id'][:20]}"
+def _rows(table: pa.Table) -> Iterator[Row]:
+    return (row for batch in table.to_batches(1000) for row in batch.to_pylist())
 
 
-def within(split: str | None, key: str) -> str:
-    return f"{split}/{key}" if split else key
-
-
-def _converted(row: Row, data: bytes, formats: Collection[str], max_side: int | None) -> Picture:
-    """`width` and `height` become those of the exported file."""
-    from processing.images.headers import read_header
-    from processing.images.limits import PIXEL_CEILING
-
-    image, extension = read_header(data, PIXEL_CEILING), row["format"]
-    width, height = image.width, image.height
-    # Some loaders ignore EXIF's orientation, and would show the picture on its side.
-    if (
-        extension not in formats
-        or image.orientation != 1
-        or max(width, height) > (max_side or 2**31)
-    ):
-        from processing.images.decoding import decode, encode_jpeg, encode_png
-
-        picture = decode(data, max_side)
-        is_jpeg = extension in ("jpg", "heic") or "png" not in formats
-        data = encode_jpeg(picture.rgb, 95) if is_jpeg else encode_png(picture)
-        extension, (height, width) = "jpg" if is_jpeg else "png", picture.rgb.shape[:2]
-    return Picture(row | {"width": width, "height": height}, data, extension)
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]

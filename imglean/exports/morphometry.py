@@ -12,12 +12,11 @@ if TYPE_CHECKING:
 
 
 def morphospace_of(table: pa.Table) -> "Morphospace":
-    """Across all names, so that their scores can be compared."""
+    """PCA of the Fourier terms of all the rows, so that scores can be compared across names."""
     from processing.shapes.fourier import describe
     from processing.shapes.morphospace import Morphospace
 
-    first = typical_first([row | {"has_outline": True} for row in table.slice(0, 200).to_pylist()])[
-        0
-    ]
+    rows = [row | {"has_outline": True} for row in table.slice(0, 200).to_pylist()]
+    first = typical_first(rows)[0]  # Its pose is the one that all others are aligned to.
     terms = terms_of(table.select(["terms"]).to_pylist())
     return Morphospace.of(terms, describe(outline_loops(first)[0]))

@@ -1,105 +1,123 @@
-"""Which images an export holds, and the split of each."""
+"""Choose the images of an export, and count those that are left out."""
 
-import os
-import re
-from typing import Self
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import Field, ValidationError, field_validator
 
-from cluster.errors import InputError
+from cluster.progress import Progress
+from cluster.run.rows import Row
 from cluster.store import Store
-from crawler.config import Section
-from crawler.licences import LicenceFilter, permits
+from crawler.licences import parse_licence, permits
 from imglean.dataset.results import name_tables
+from imglean.exports.destination import THREADS
+from imglean.exports.instances import has_every_instance
+from imglean.exports.job import CREDITS, Format
+from imglean.exports.options import ID_LENGTH, Options
+from imglean.exports.pictures import batches, refusal_of
+from imglean.exports.publishing import for_publication
+from imglean.exports.splits import CopyGroups, given_split_columns
+from imglean.paths import folder_names
 
-SPLITS = ("train", "validation", "test")
+_COLUMNS = [
+    *(*CREDITS, "score", "width", "height", "lat", "lon", "position", "copies", "extra", "label"),
+    *("curated", "shard", "offset", "length", "format"),
+]
+_SHAPE_COLUMNS = ["outline", "outline_flaw", "terms", "cluster", "cluster_place", "file_name"]
 
-
-class Selection(Section):
-    best: int | None = Field(None, ge=1)  # Of each name.
-    min_score: float | None = Field(None, ge=0, le=1)
-    licence: LicenceFilter = "any"
-    min_side: int | None = Field(None, ge=1)
-    resize: int | None = Field(None, ge=1)
-    split: tuple[float, float, float] | None = None  # Shares that sum to 1.
-
-    @classmethod
-    def checked(cls, **options: object) -> Self:
-        try:
-            return cls.model_validate(options)
-        except ValidationError as error:
-            first = error.errors()[0]
-            why = first["msg"].removeprefix("Value error, ")
-            raise InputError(f"{first['loc'][0]}: {why} (got {first['input']!r}).") from None
-
-    @field_validator("split", mode="before")
-    @classmethod
-    def _shares(cls, value: str | list[float] | None) -> tuple[float, ...] | None:
-        if value is None:
-            return None
-        parts = re.split(r"[\s,/:%]+", value.strip(" %")) if isinstance(value, str) else value
-        shares = [float(it) for it in parts]
-        if len(shares) not in (2, 3) or min(shares) < 0 or not sum(shares):
-            raise ValueError("give the shares of train, validation and test, as in 80/10/10")
-        return tuple(it / sum(shares) for it in [*shares, 0][:3])
+# Why a kept image is not exported. Each completes "Left out 3 images ...".
+UNKNOWN_LICENCE = "whose licence is unknown"
+OTHER_LICENCE = "whose licence is outside the filter"
+NO_OUTLINE = "without an outline"
+MISSING_INSTANCES = "with more objects than outlines"
+OTHER_SPLIT = "with a copy in a held-out split"
+BROKEN = "that cannot be decoded"
 
 
-def selected_rows(
-    run: Store, selection: Selection, columns: list[str], *, outlined: bool
-) -> pa.Table:
-    """Name by name and best first, with the columns `split` and `class`, the name's number."""
-    tables: list[pa.Table] = []
-    for table in name_tables(run, [*columns, "has_outline"], min_score=selection.min_score):
-        wanted = pc.equal(table["status"], "kept")
-        if selection.min_side:
+@dataclass
+class Selection:
+    """Rows go name by name and best first, with `class`, the name's number, and its `folder`."""
+
+    table: pa.Table = field(default_factory=lambda: pa.table({}))
+    left_out: Counter[str] = field(default_factory=Counter)
+
+
+def select(
+    run: Store, options: Options, format: Format, groups: CopyGroups, progress: Progress
+) -> Selection:
+    """The kept images that meet the options and that the format can hold."""
+    columns = [*_COLUMNS, *given_split_columns(), *_SHAPE_COLUMNS * format.needs_outlines]
+    selection, tables = Selection(), []
+    ids = None if options.ids is None else pa.array(options.ids, pa.string())
+    read = [*columns, "has_outline", "objects"]
+    for table in name_tables(run, read, options.names, options.min_score):
+        table = table.filter(pc.field("status") == "kept")
+        if ids is not None:
+            table = table.filter(pc.is_in(pc.utf8_slice_codeunits(table["id"], 0, ID_LENGTH), ids))
+        if options.min_side:
             shorter = pc.min_element_wise(table["width"], table["height"])
-            wanted = pc.and_(wanted, pc.greater_equal(shorter, selection.min_side))
-        table = table.filter(pc.and_(wanted, table["has_outline"]) if outlined else wanted)
-        # Before `process`, exact copies are still marked as kept.
-        firsts = np.sort(np.unique(table["id"].to_pylist(), return_index=True)[1])
-        licences = table["licence"].to_pylist()
-        allowed = [it for it in firsts if permits(licences[it], selection.licence)]
-        if allowed:
-            table = _without_home(table.take(allowed[: selection.best]).select(columns))
-            table = table.append_column("class", pa.array([len(tables)] * len(table)))
-            tables.append(table.append_column("split", _splits(table, selection)))
-    return pa.concat_tables(tables) if tables else pa.table({})
+            table = table.filter(pc.greater_equal(shorter, options.min_side))
+        eligible = _eligible(table, options, format, groups, selection.left_out)
+        usable = _decodable(run, eligible, options.best, selection.left_out, progress)
+        if places := [row["place"] for row in usable]:
+            table = table.take(places).select(columns)
+            tables.append(for_publication(table, keep_positions=options.keep_metadata))
+    folders = folder_names([table["name"][0].as_py() for table in tables])
+    for number, (table, folder) in enumerate(zip(tables, folders.values(), strict=True)):
+        table = table.append_column("class", pa.repeat(number, len(table)))
+        tables[number] = table.append_column("folder", pa.repeat(folder, len(table)))
+    if tables:
+        selection.table = pa.concat_tables(tables)
+    return selection
 
 
-def _without_home(table: pa.Table) -> pa.Table:
-    """Exports get published, and a path into the home folder would name the user's account."""
-    home = os.path.expanduser("~") + os.sep  # noqa: PTH111 (Path.home fails where there is none.)
-
-    def hidden(source: str) -> str:
-        return f"~{os.sep}{source.removeprefix(home)}" if source.startswith(home) else source
-
-    columns = {
-        "source": list(map(hidden, table["source"].to_pylist())),
-        "copies": [
-            copies and [it | {"source": hidden(it["source"])} for it in copies]
-            for copies in table["copies"].to_pylist()
-        ],
-    }
-    for name, values in columns.items():
-        field = table.field(name)
-        table = table.set_column(
-            table.column_names.index(name), field, pa.array(values, field.type)
-        )
-    return table
+def _eligible(
+    table: pa.Table, options: Options, format: Format, groups: CopyGroups, left_out: Counter[str]
+) -> Iterator[Row]:
+    """One name's rows that nothing rules out, each with its `place` in the table."""
+    rows = (row for batch in table.to_batches(1000) for row in batch.to_pylist())
+    eligible: dict[str, Row] = {}  # Before `process`, exact copies are still marked as kept.
+    obstacles: dict[str, str] = {}
+    for place, row in enumerate(rows):
+        if obstacle := _obstacle(row, options, format, groups):
+            obstacles[row["id"]] = obstacle
+        else:
+            eligible.setdefault(row["id"], row | {"place": place})
+    left_out.update(obstacles[image_id] for image_id in obstacles if image_id not in eligible)
+    return iter(eligible.values())
 
 
-def _splits(table: pa.Table, selection: Selection) -> pa.Array:
-    """By the digest that all copies of an image share, which no later image changes."""
-    if selection.split is None:
-        return pa.nulls(len(table), pa.string())
-    if table["copy_group"].null_count:
-        raise InputError(
-            "Splits need to know which images are copies. Run `imglean process` first."
-        )
-    places = [int(group[-8:], 16) / 2**32 for group in table["copy_group"].to_pylist()]
-    return pa.array(
-        np.take(SPLITS, np.searchsorted(np.cumsum(selection.split[:2]), places, "right"))
-    )
+def _obstacle(row: Row, options: Options, format: Format, groups: CopyGroups) -> str | None:
+    if not permits(row["licence"], options.licence, row["licence_url"]):
+        is_known = parse_licence(row["licence"], row["licence_url"])
+        return OTHER_LICENCE if is_known else UNKNOWN_LICENCE
+    if format.needs_outlines and not row["has_outline"]:
+        return NO_OUTLINE
+    if format.needs_instances and not has_every_instance(row):
+        return MISSING_INSTANCES
+    return OTHER_SPLIT if groups.would_leak(row) else None
+
+
+def _decodable(
+    run: Store, rows: Iterator[Row], limit: int | None, left_out: Counter[str], progress: Progress
+) -> list[Row]:
+    """The first `limit` rows whose pictures can be decoded. The others are named and counted."""
+    usable: list[Row] = []
+    while wanted := list(islice(rows, limit and limit - len(usable))):
+        for batch in batches(wanted):
+            # `process` has decoded the others, but in format 1 a TIFF may be a RAW file.
+            unchecked = [row for row in batch if not row["copy_group"] or row["format"] == "tif"]
+            with ThreadPoolExecutor(THREADS) as threads:
+                refusals = list(threads.map(partial(refusal_of, run), unchecked))
+            for row, refusal in zip(unchecked, refusals, strict=True):
+                if refusal:
+                    progress.note(f"Passed over {row['source']}: {str(refusal).rstrip('.')}.")
+                    left_out[BROKEN] += 1
+                    batch.remove(row)
+            usable += batch
+    return usable

@@ -2,29 +2,36 @@
 
 import codecs
 import csv
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from typing import IO
 
-from cluster.store import Store
+import orjson
 
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
 
-@contextmanager
-def csv_writer(
-    store: Store, key: str, headings: Iterable[str]
-) -> Iterator[Callable[[Iterable[object]], None]]:
-    with store.writing(key) as file:
-        writer = csv.writer(codecs.getwriter("utf-8")(file))
+def csv_writer(file: IO[bytes], headings: Iterable[str]) -> Callable[[Iterable[object]], None]:
+    """Write the headings as UTF-8, and return a function that writes one row.
 
-        def write_row(values: Iterable[object]) -> None:
-            writer.writerow(f"'{it}" if _is_formula(it) else it for it in values)
+    Lists and mappings become JSON. Text that would run as a formula gets an apostrophe in front.
+    """
+    writer = csv.writer(codecs.getwriter("utf-8")(file))
 
-        write_row(headings)
-        yield write_row
+    def write_row(values: Iterable[object]) -> None:
+        writer.writerow(map(_cell, values))
+
+    write_row(headings)
+    return write_row
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, list | dict):
+        return orjson.dumps(value).decode()
+    return f"'{value}" if _is_formula(value) else value
 
 
 def _is_formula(value: object) -> bool:
-    if not isinstance(value, str) or not value.lstrip(" ").startswith(_FORMULA_SIGNS):
+    if not isinstance(value, str) or not value.lstrip(" \n").startswith(_FORMULA_SIGNS):
         return False
-    return not value[1:].replace(".", "", 1).isdigit() or value[0] not in "+-"
+    is_signed_number = value[0] in "+-" and value[1:].replace(".", "", 1).isdigit()
+    return not is_signed_number

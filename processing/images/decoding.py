@@ -29,7 +29,7 @@ class Picture:
     alpha: Pixels | None  # None if every pixel is opaque.
     width: int  # Of the upright original, whatever size was decoded.
     height: int
-    is_stretched: bool = False  # The file fills only part of 16 bits, or holds floats.
+    is_full_range_colour: bool = False  # The file is 16-bit colour, and uses all 16 bits.
 
 
 def decode(data: bytes, max_side: int | None = None, max_pixels: int = PIXEL_CEILING) -> Picture:
@@ -55,7 +55,7 @@ def decode(data: bytes, max_side: int | None = None, max_pixels: int = PIXEL_CEI
             rgb = shrink(flattened, size, extent)
             alpha = turned(shrink(raster.alpha, size, extent), header.orientation)
         rgb = turned(rgb, header.orientation)
-    return Picture(rgb, alpha, header.width, header.height, raster.is_stretched)
+    return Picture(rgb, alpha, header.width, header.height, raster.is_full_range_colour)
 
 
 def encode_jpeg(rgb: Pixels, quality: int) -> bytes:

@@ -14,7 +14,7 @@ class Raster(NamedTuple):
     colour: Pixels  # Grey, RGB or CMYK.
     alpha: Pixels | None
     profile: bytes | None
-    is_stretched: bool = False  # Whether the samples' range had to be inferred.
+    is_full_range_colour: bool = False  # The file is 16-bit colour, and uses all 16 bits.
 
 
 def turned(pixels: NDArray[Any], exif_orientation: int) -> NDArray[Any]:

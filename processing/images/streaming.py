@@ -53,7 +53,7 @@ def decode_in_strips(data: bytes, header: Header, reduction: int) -> Raster:
         pixels[..., 0] if source.colours == 1 else pixels,
         opacity if opacity is not None and opacity.min() < 255 else None,
         source.profile,
-        header.bits > 8 and (header.bits != 16 or colour_levels.black_and_white() != (0, 65535)),
+        header.bits == 16 and source.colours > 1 and colour_levels.black_and_white()[1] == 65535,
     )
 
 

@@ -164,8 +164,8 @@ def test_sixteen_bit_files_are_read_at_the_depth_that_they_fill(extension, bits,
     samples = (shown / 255 * (2**bits - 1)).astype(np.uint16)
     data = written_by_opencv(samples[..., 0] if is_grey else samples, extension)
     picture = decode(data)
-    assert np.abs(picture.rgb.astype(int) - shown).max() <= 1 and picture.is_stretched == (
-        bits < 16
+    assert np.abs(picture.rgb.astype(int) - shown).max() <= 1 and picture.is_full_range_colour == (
+        not is_grey and bits == 16
     )
     assert close(decode(data, 24).rgb, shown[::4, ::4])
 

@@ -19,13 +19,18 @@ def write(job: Job) -> None:
     space = morphospace_of(job.table)
     components = [f"pc{n + 1}" for n in range(len(space.axes))]
     terms = [
-        f"{part}{'_n' if it < 0 else '_p'}{abs(it)}" for it in FREQUENCIES for part in ("re", "im")
+        f"{part}{'_n' if frequency < 0 else '_p'}{abs(frequency)}"
+        for frequency in FREQUENCIES
+        for part in ("re", "im")
     ]
-    extras = (with_own_columns({"extra": it}) for it in job.table["extra"].unique().to_pylist())
+    extras = (
+        with_own_columns({"extra": extra}) for extra in job.table["extra"].unique().to_pylist()
+    )
     own = list(dict.fromkeys(column for row in extras for column in row))
     ours = [*_ABOUT, *_MEASURES, *components, *terms]
-    headings = [*ours, *(f"input_{it}" if it in ours else it for it in own)]
-    with csv_writer(job.destination, "shapes.csv", headings) as write_row:
+    headings = [*ours, *(f"input_{column}" if column in ours else column for column in own)]
+    with job.writing("shapes.csv") as file:
+        write_row = csv_writer(file, headings)
         for row in job.rows(job.table):
             outline = outline_loops(row)[0]
             shape, extra = describe(outline), with_own_columns({"extra": row["extra"]})
@@ -37,9 +42,8 @@ def write(job: Job) -> None:
                 shape.terms.view(float),
             ]
             write_row([*map(row.get, _ABOUT), *numbers.round(6).tolist(), *map(extra.get, own)])
-    with csv_writer(
-        job.destination, "components.csv", ["component", "sd", "share", *terms]
-    ) as write_row:
+    with job.writing("components.csv") as file:
+        write_row = csv_writer(file, ["component", "sd", "share", *terms])
         write_row(["mean", None, None, *space.mean.view(float).round(6).tolist()])
         for name, *numbers in zip(
             components, space.spreads, space.shares, space.axes.view(float), strict=True

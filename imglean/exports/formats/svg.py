@@ -1,6 +1,7 @@
 """An SVG file for each outline, in the pixels of its original, and one for each prototype."""
 
 import re
+from collections.abc import Iterator
 from xml.sax.saxutils import escape
 
 from cluster.run.rows import Row
@@ -9,12 +10,14 @@ from imglean.exports.job import Format, Job, file_stem, within
 
 
 def write(job: Job) -> None:
-    for row in job.rows(job.table):
-        stem, drawing = file_stem(row), _drawing(row)
-        job.destination.write(within(row["split"], f"{stem}.svg"), drawing)
-        if row["cluster_place"] == 0:
-            folder = stem.partition("/")[0]
-            job.destination.write(f"_prototypes/{folder}-{row['cluster']}.svg", drawing)
+    job.write_files(file for row in job.rows(job.table) for file in _files(row))
+
+
+def _files(row: Row) -> Iterator[tuple[str, bytes]]:
+    drawing = _drawing(row)
+    yield within(row["split"], f"{file_stem(row)}.svg"), drawing
+    if row["cluster_place"] == 0:
+        yield f"_prototypes/{row['folder']}-{row['cluster']}.svg", drawing
 
 
 def _drawing(row: Row) -> bytes:

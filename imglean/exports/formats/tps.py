@@ -17,7 +17,7 @@ def write(job: Job) -> None:
 
     mean = drawn(morphospace_of(job.table).mean, 2 * _POINTS)
     for split, table in job.splits():
-        with job.destination.writing(within(split, "outlines.tps")) as file:
+        with job.writing(within(split, "outlines.tps")) as file:
             for row in job.rows(table):
                 # Point n lies at about the same place on every specimen.
                 points = matched_to(resample(outline_loops(row)[0], len(mean)), mean)[::2]
@@ -39,6 +39,7 @@ def _one_line(text: str) -> str:
 FORMAT = Format(
     write,
     "import glob\nfrom ktch.io import read_tps\n\n"
-    'data = [read_tps(it, as_frame=True) for it in glob.glob(f"{path}/**/*.tps", recursive=True)]',
+    'files = glob.glob(f"{path}/**/*.tps", recursive=True)\n'
+    "data = [read_tps(file, as_frame=True) for file in files]",
     needs_outlines=True,
 )
