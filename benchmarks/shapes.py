@@ -56,7 +56,7 @@ def outlines(options):
     def is_plain(file):
         grey = cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)
         border = np.concatenate(
-            [it.ravel() for it in (grey[:4], grey[-4:], grey[:, :4], grey[:, -4:])]
+            [side.ravel() for side in (grey[:4], grey[-4:], grey[:, :4], grey[:, -4:])]
         )
         return (abs(border - np.median(border)) < 12).mean() > 0.9
 
@@ -97,10 +97,12 @@ def mpeg7(options):
     for split in range(options.splits):
         is_train = np.concatenate([random.permutation(20) < 10 for _ in range(70)])
         train, test = np.flatnonzero(is_train), np.flatnonzero(~is_train)
-        embedding, codes = Embedding.learn([shapes[it] for it in train], WORDS, split)
+        embedding, codes = Embedding.learn([shapes[index] for index in train], WORDS, split)
         model = ShapeModel.train(embedding, codes, labels[train])
         for (title, found), change in zip(results.items(), (np.array, turned, cut), strict=True):
-            guesses = thread_map(model.outline_scores, [change(shapes[it]) for it in test], None)
+            guesses = thread_map(
+                model.outline_scores, [change(shapes[index]) for index in test], None
+            )
             is_right = np.argmax(guesses, axis=1) == labels[test]
             found.append((is_right.mean(), is_right[labels[test] >= 35].mean()))
             print(f"split {split}, {title}: {is_right.mean():.2%}", flush=True)
@@ -113,7 +115,10 @@ def mpeg7(options):
 def bulls_eye(options):
     files = splits.mpeg7(options.data, seen=True) + splits.mpeg7(options.data, seen=False)
     embedding, codes = Embedding.learn(thread_map(main_outline, files, None), WORDS, 0)
-    vectors, labels = np.array([embedding.vector(it) for it in codes]), np.arange(len(files)) // 20
+    vectors, labels = (
+        np.array([embedding.vector(code) for code in codes]),
+        np.arange(len(files)) // 20,
+    )
     plain = vectors @ vectors.T
     for title, likeness in {"plain": plain, "re-ranked": diffused(plain)}.items():
         shares = (labels[np.argsort(-likeness)[:, :40]] == labels[:, None]).sum(axis=1) / 20
@@ -128,17 +133,17 @@ def eth80(options):
     shapes = thread_map(main_outline, files, None)
     objects = np.array([file.name.partition("-")[0] for file in files])
     labels = np.unique([file.parent.name for file in files], return_inverse=True)[1]
-    is_seen = np.array([int(re.search(r"\d+", it)[0]) <= 5 for it in objects])
+    is_seen = np.array([int(re.search(r"\d+", name)[0]) <= 5 for name in objects])
     is_right = np.zeros(len(files), bool)
     for half in (is_seen, ~is_seen):
-        embedding, _ = Embedding.learn([shapes[it] for it in np.flatnonzero(~half)], WORDS, 0)
+        embedding, _ = Embedding.learn([shapes[index] for index in np.flatnonzero(~half)], WORDS, 0)
         codes = thread_map(embedding.code, shapes, None)
-        vectors = np.array([embedding.vector(it) for it in codes])
+        vectors = np.array([embedding.vector(code) for code in codes])
         products = vectors @ vectors.T
         for left_out in np.unique(objects[half]):
             model = ShapeModel.solved(embedding, vectors, products, labels, objects != left_out)
             used = np.flatnonzero(objects != left_out)
-            model = model.with_turn_cost([codes[it] for it in used], labels[used])
+            model = model.with_turn_cost([codes[index] for index in used], labels[used])
             for at in np.flatnonzero(objects == left_out):
                 is_right[at] = model.scores(codes[at]).argmax() == labels[at]
     print(f"{is_right.mean():.2%} on all objects, {is_right[~is_seen].mean():.2%} on the unseen")
@@ -150,12 +155,14 @@ def mixed(options):
     silhouettes, random = splits.mpeg7(options.data, seen=False), np.random.default_rng(0)
     terms = fit_terms(wrong)
     names = {
-        "wrong images of pools": [random.permutation(terms)[:it] for it in (10, 20, 40, 80) * 10],
-        "one silhouette of each class": [fit_terms(silhouettes[it::20]) for it in range(20)],
+        "wrong images of pools": [
+            random.permutation(terms)[:count] for count in (10, 20, 40, 80) * 10
+        ],
+        "one silhouette of each class": [fit_terms(silhouettes[start::20]) for start in range(20)],
     }
     for title, found in names.items():
         print(
-            f"{title}: {sum(bool(pasting.clusters_of(it)) for it in found)} of {len(found)} get a prototype"
+            f"{title}: {sum(bool(pasting.clusters_of(sample)) for sample in found)} of {len(found)} get a prototype"
         )
 
 
@@ -164,28 +171,33 @@ def finder(kind, options):
         return lambda rgb: []
     if options.models == "classic":
         return lambda rgb: find_shapes(rgb, kind.templates, 0.5)
-    from processing.networks.looks import MAX_EXAMPLES, likeness_maps, look_of
+    from processing.shapes.detection.appearance import (
+        mean_embedding,
+        similarity_maps,
+        spread_sample,
+    )
 
     examples = list(zip(kind.pictures, kind.templates, strict=True))
-    looks = [look_of(examples[:: -(-len(examples) // MAX_EXAMPLES)])] * len(examples)
-    return lambda rgb: find_shapes(rgb, kind.templates, 0.5, likeness_maps(rgb, looks))
+    grids = load_models(options.models).patches.patch_grids
+    means = [mean_embedding(spread_sample(examples), grids)] * len(examples)
+    return lambda rgb: find_shapes(rgb, kind.templates, 0.5, similarity_maps(rgb, means, grids))
 
 
 def find(options):
     photos, random = pasting.backgrounds(options.data, seen=False), np.random.default_rng(0)
     found, alarms = {}, []
     for kind in pasting.kinds(options.data, seen=False):
-        scenes = [pasting.pasted(it, photos, random) for it in kind.instances[:10]]
-        empty = [photos[it] for it in random.integers(len(photos), size=10)]
-        seen = thread_map(finder(kind, options), [it for it, _ in scenes] + empty, None)
+        scenes = [pasting.pasted(instance, photos, random) for instance in kind.instances[:10]]
+        empty = [photos[index] for index in random.integers(len(photos), size=10)]
+        seen = thread_map(finder(kind, options), [scene for scene, _ in scenes] + empty, None)
         hits = [
-            any(pasting.box_overlap(it.points, mask) >= 0.5 for it in sightings)
-            for sightings, (_, mask) in zip(seen, scenes, strict=False)
+            any(pasting.box_overlap(shape.points, mask) >= 0.5 for shape in detections)
+            for detections, (_, mask) in zip(seen, scenes, strict=False)
         ]
         found.setdefault("silhouettes" if "mpeg7" in kind.name else "photos", []).extend(hits)
         alarms += map(bool, seen[len(scenes) :] if kind.templates else ())
         print(f"{kind.name}: {sum(hits)} of {len(hits)}", flush=True)
-    print({title: f"{np.mean(it):.1%} of {len(it)} found" for title, it in found.items()})
+    print({title: f"{np.mean(hits):.1%} of {len(hits)} found" for title, hits in found.items()})
     print(f"a false alarm in {np.mean(alarms):.1%} of {len(alarms)} photos")
 
 
@@ -193,18 +205,22 @@ def speed(options):
     from pyefd import elliptic_fourier_descriptors
 
     files = splits.mpeg7(options.data, seen=False)[::4]
-    traces = [trace(it.read_bytes()).outlines[0].points.astype(float) for it in files]
+    traces = [trace(file.read_bytes()).outlines[0].points.astype(float) for file in files]
     own = seconds_each(describe, traces)
-    peer = seconds_each(lambda it: elliptic_fourier_descriptors(it, 24, normalize=True), traces)
+    peer = seconds_each(
+        lambda points: elliptic_fourier_descriptors(points, 24, normalize=True), traces
+    )
     print(
         f"Fourier terms: {own * 1e6:.0f} us against pyefd's {peer * 1e6:.0f} us: {peer / own:.1f}x"
     )
     book = Embedding.learn(traces, WORDS, 0)[0].codebook
-    fragments = [fragments_of(it) for it in traces]
-    product = seconds_each(lambda it: it @ book.words.T, [book.projected(it) for it in fragments])
+    fragments = [fragments_of(points) for points in traces]
+    product = seconds_each(
+        lambda rows: rows @ book.words.T, [book.projected(rows) for rows in fragments]
+    )
     coding, whole = (
         seconds_each(book.code, fragments),
-        seconds_each(lambda it: book.code(fragments_of(it)), traces),
+        seconds_each(lambda points: book.code(fragments_of(points)), traces),
     )
     print(
         f"matrix product {product * 1000:.2f} ms; coding {coding / product:.2f}x that; from the outline {whole / product:.2f}x"
@@ -212,7 +228,9 @@ def speed(options):
 
 
 if __name__ == "__main__":
-    parts = {it.__name__: it for it in (outlines, mpeg7, bulls_eye, eth80, mixed, find, speed)}
+    parts = {
+        part.__name__: part for part in (outlines, mpeg7, bulls_eye, eth80, mixed, find, speed)
+    }
     options = arguments(
         __doc__, list(parts), models={"default": "classic"}, splits={"type": int, "default": 10}
     )

@@ -21,7 +21,8 @@ class SuperpixelClassifier:
         """From files of images and masks."""
         planes = [_planes(image) for image, _ in pairs]
         self._words = [
-            kmeans(np.vstack(it)[::40], WORDS).centres for it in list(zip(*planes, strict=True))[:2]
+            kmeans(np.vstack(values)[::40], WORDS).centres
+            for values in list(zip(*planes, strict=True))[:2]
         ]
         features, labels = [], []
         for (_, mask), own in zip(pairs, planes, strict=True):
@@ -43,18 +44,21 @@ class SuperpixelClassifier:
         regions = nearest(points, kmeans(points, SUPERPIXELS, max_rounds=8).centres)[0]
         regions = np.unique(regions, return_inverse=True)[1]
         words = [
-            nearest(it, centres)[0]
-            for it, centres in zip((colours, textures), self._words, strict=True)
+            nearest(values, centres)[0]
+            for values, centres in zip((colours, textures), self._words, strict=True)
         ]
 
         def describe(inside):
             shares = [
-                np.sqrt(np.bincount(it[inside], minlength=WORDS) / inside.sum()) for it in words
+                np.sqrt(np.bincount(plane[inside], minlength=WORDS) / inside.sum())
+                for plane in words
             ]
             place = places[inside].mean(axis=0) / SIDE - 0.5
             return np.r_[np.log1p(np.median(gradients[inside])), *shares, place, place**2]
 
-        return regions, np.array([describe(regions == it) for it in range(regions.max() + 1)])
+        return regions, np.array(
+            [describe(regions == region) for region in range(regions.max() + 1)]
+        )
 
 
 def _planes(file):

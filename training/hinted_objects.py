@@ -3,7 +3,7 @@
 import numpy as np
 from imglean.stages.models import fetch_networks
 
-from processing.networks.objects import patch_features
+from processing.segmentation.hints import patch_features
 from processing.weights import FOLDER
 from training.arguments import arguments
 from training.objects import trained

@@ -1,4 +1,4 @@
-"""Train the U-Net that finds objects, and write processing/models/objects.npz. Needs torch."""
+"""Train the U-Net that finds objects, and write processing/weights/objects.npz. Needs torch."""
 
 import cv2
 import numpy as np
@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from processing.segmentation.cues import SIDE, cues
-from processing.segmentation.network import HINT_LEVEL, WIDTHS
+from processing.segmentation.unet import HINT_LEVEL, WIDTHS
 from processing.weights import FOLDER
 from training.arguments import arguments
 from training.scenes import Scenes
@@ -56,13 +56,13 @@ class Network(nn.ModuleDict):
             arrays[name] = module.weight.permute(2, 3, 1, 0).squeeze()
             if module.bias is not None:
                 arrays[f"{name}_bias"] = module.bias
-        return {name: it.detach().numpy().astype(np.float16) for name, it in arrays.items()}
+        return {name: array.detach().numpy().astype(np.float16) for name, array in arrays.items()}
 
 
 def trained(scenes, steps, hints=None):
     """`scenes` are pictures and masks, and `hints` has a grid of features for each."""
     planes, masks = zip(*map(_on_grid, scenes), strict=True)
-    inputs = [torch.from_numpy(np.array(it)) for it in (planes, hints) if it is not None]
+    inputs = [torch.from_numpy(np.array(grids)) for grids in (planes, hints) if grids is not None]
     masks = torch.from_numpy(np.array(masks))
     torch.manual_seed(0)
     network = Network(inputs[0].shape[-1], 0 if hints is None else hints.shape[-1])
@@ -71,13 +71,13 @@ def trained(scenes, steps, hints=None):
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, steps, pct_start=0.1)
     for step in range(steps):
         batch = torch.randint(len(masks), (BATCH,))
-        values, truth = [it[batch].float() for it in inputs], masks[batch] / 255
+        values, truth = [grids[batch].float() for grids in inputs], masks[batch] / 255
         if step % 2:
-            values, truth = [it.flip(2) for it in values], truth.flip(2)
-        log_odds = network(*(it.permute(0, 3, 1, 2) for it in values))
-        chances = log_odds.sigmoid()
-        shared = (chances * truth).sum((1, 2))
-        overlap = (shared / ((chances + truth).sum((1, 2)) - shared + 1)).mean()
+            values, truth = [grids.flip(2) for grids in values], truth.flip(2)
+        log_odds = network(*(grids.permute(0, 3, 1, 2) for grids in values))
+        probability = log_odds.sigmoid()
+        shared = (probability * truth).sum((1, 2))
+        overlap = (shared / ((probability + truth).sum((1, 2)) - shared + 1)).mean()
         loss = functional.binary_cross_entropy_with_logits(log_odds, truth) + 0.5 * (1 - overlap)
         optimiser.zero_grad()
         loss.backward()

@@ -39,20 +39,20 @@ def kinds(data, *, seen):
         files[f"mpeg7 {silhouettes[start].parent.name}"] = silhouettes[start : start + 20]
     for name, found in files.items():
         tracings = [trace(file.read_bytes()) for file in found]
-        tracings = [it for it in tracings if it.outlines and not it.outlines[0].flaw]
-        known = [smoothed(it.outlines[0].points) for it in tracings[::2]]
-        terms = np.array([describe(it).terms for it in known])
+        tracings = [one for one in tracings if one.outlines and not one.outlines[0].flaw]
+        known = [smoothed(tracing.outlines[0].points) for tracing in tracings[::2]]
+        terms = np.array([describe(outline).terms for outline in known])
         chosen = [
             cluster.members[at]
             for cluster in clusters_of(terms)
             for at in typical_members(terms[cluster.members])
         ]
         instances = [
-            (None if name.startswith("mpeg7") else it.picture.rgb, it.mask())
-            for it in tracings[1::2]
+            (None if name.startswith("mpeg7") else tracing.picture.rgb, tracing.mask())
+            for tracing in tracings[1::2]
         ]
-        pictures = [tracings[2 * it].picture.rgb for it in chosen]
-        yield Kind(name, [known[it] for it in chosen], pictures, instances)
+        pictures = [tracings[2 * index].picture.rgb for index in chosen]
+        yield Kind(name, [known[index] for index in chosen], pictures, instances)
 
 
 def backgrounds(data, *, seen):

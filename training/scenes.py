@@ -17,8 +17,10 @@ class Scenes:
             (decode(image.read_bytes()).rgb, cv2.imread(str(mask), cv2.IMREAD_GRAYSCALE))
             for image, mask in splits.outlines(data, seen=True)
         ]
-        self.photos = [decode(it.read_bytes(), 400).rgb for it in splits.photos(data, seen=True)]
-        products = (decode(it.read_bytes()).rgb for it in splits.products(data, seen=True)[::3])
+        self.photos = [
+            decode(file.read_bytes(), 400).rgb for file in splits.photos(data, seen=True)
+        ]
+        products = (decode(file.read_bytes()).rgb for file in splits.products(data, seen=True)[::3])
         self.products = [
             (rgb, _filled(found.mask))
             for rgb in products

@@ -22,9 +22,9 @@ def outline(
     """Write the main object of each image as DIR/<stem>.png, white on black."""
     from imglean.shapes.outlining import Outlined, outline
 
-    def summary(it: Outlined) -> str:
-        flaw = it.objects[0].flaw if it.objects else "no object found"
-        return f"{it.mask} ({flaw})" if flaw else str(it.mask)
+    def summary(outlined: Outlined) -> str:
+        flaw = outlined.objects[0].flaw if outlined.objects else "no object found"
+        return f"{outlined.mask} ({flaw})" if flaw else str(outlined.mask)
 
     with TerminalProgress() as progress:
         results = outline(
@@ -76,7 +76,7 @@ def classify(
 
     with TerminalProgress() as progress:
         results = classify_shapes(model, images, models=models, workers=workers, progress=progress)
-    print_for_images(results, json, lambda it: f"{it.label} ({it.score:.2f})")
+    print_for_images(results, json, lambda named: f"{named.label} ({named.score:.2f})")
 
 
 @shapes.command()
@@ -94,13 +94,13 @@ def find(
 ) -> None:
     """Find a run's prototypes in other pictures."""
     from imglean.run import Run
-    from imglean.shapes.finding import Sightings
+    from imglean.shapes.finding import ShapesInImage
 
-    def summary(found: Sightings) -> str:
+    def summary(found: ShapesInImage) -> str:
         parts = (
-            f"{it.name or 'shape'} ({it.score:.2f}) at {it.x:.0f},{it.y:.0f}, "
-            f"scale {it.scale:.2f}, angle {it.angle:.0f}"
-            for it in found.shapes
+            f"{shape.name or 'shape'} ({shape.score:.2f}) at {shape.x:.0f},{shape.y:.0f}, "
+            f"scale {shape.scale:.2f}, angle {shape.angle:.0f}"
+            for shape in found.shapes
         )
         return "; ".join(parts) or "nothing found"
 

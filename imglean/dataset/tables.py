@@ -52,11 +52,12 @@ def arrow_table(store: Store, name: str) -> pa.Table:
     empty = RESULT.append(pa.field("label", pa.string())).empty_table()
     tables = [empty.select([*IMAGE_COLUMNS, "extra"]), *_image_tables(store)]
     table = pa.concat_tables(tables, promote_options="default")
-    extras = [with_own_columns({"extra": it}) for it in table["extra"].to_pylist()]
+    extras = [with_own_columns({"extra": extra}) for extra in table["extra"].to_pylist()]
     for column in dict.fromkeys(column for row in extras for column in row):
         values = [row.get(column) for row in extras]
-        if len({type(it) for it in values if it is not None}) > 1:  # Lists may disagree on a type.
-            values = [None if it is None else str(it) for it in values]
+        # Lists may disagree on a type.
+        if len({type(value) for value in values if value is not None}) > 1:
+            values = [None if value is None else str(value) for value in values]
         table = table.append_column(column, pa.array(values))
     return table.remove_column(len(IMAGE_COLUMNS))
 

@@ -39,7 +39,7 @@ class HintedSegmenter(Segmenter):
         Dino().fetch(progress)
 
     def trace(self, data: bytes) -> "Tracing":
-        from processing.networks.objects import improved_log_odds
+        from processing.segmentation.hints import improved_log_odds
         from processing.shapes.tracing import trace
 
         return trace(data, improved_log_odds)

@@ -41,11 +41,14 @@ class FoundShape:
 
 
 @dataclass(frozen=True)
-class Sightings:
+class ShapesInImage:
     image: str
     shapes: list[FoundShape]  # Best first.
     drawing: str | None
     error: str | None = None
+
+
+Sightings = ShapesInImage
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class _Template:
     name: str | None
     cluster: int
     points: Points  # A member of the cluster, laid on its prototype.
-    look: Floats | None = None  # Of the name's objects, by the neural models.
+    embedding: Floats | None = None  # The mean patch embedding of the name's objects.
 
 
 def find_prototypes_in(
@@ -65,7 +68,7 @@ def find_prototypes_in(
     models: Models,
     workers: int | None,
     progress: Progress,
-) -> list[Sightings]:
+) -> list[ShapesInImage]:
     if patches := models.patches:
         patches.fetch(progress)
     files, templates = picture_files(images), _templates(store, names, patches)
@@ -80,9 +83,9 @@ def find_prototypes_in(
         stage="finding shapes",
     )
     return [
-        Sightings(file.text, [], None, str(found))
+        ShapesInImage(file.text, [], None, str(found))
         if isinstance(found, Refusal)
-        else Sightings(file.text, found, str(drawing) if drawing else None)
+        else ShapesInImage(file.text, found, str(drawing) if drawing else None)
         for file, drawing, found in zip(files, drawings, results, strict=True)
     ]
 
@@ -94,34 +97,34 @@ def _templates(
     from processing.shapes.prototypes import typical_members
 
     by_cluster = [
-        [members[it] for it in typical_members(terms_of(members))]
+        [members[index] for index in typical_members(terms_of(members))]
         for members in clusters(store)
         if not names or members[0]["name"] in names
     ]
-    if missing := set(names) - {it[0]["name"] for it in by_cluster}:
+    if missing := set(names) - {rows[0]["name"] for rows in by_cluster}:
         raise InputError(f"{store.location} has no prototype of {min(missing)!r}.")
     if not by_cluster:
         raise ImgleanError(f"{store.location} has no prototypes. `imglean process` finds them.")
     templates, most = [], max(1, _MAX_TEMPLATES // len(by_cluster))
-    for name, own in groupby(by_cluster, lambda it: it[0]["name"]):
+    for name, own in groupby(by_cluster, lambda rows: rows[0]["name"]):
         pairs = [(row, outline_loops(rows[0])[0]) for rows in own for row in rows[:most]]
-        look = _look(store, [row for row, _ in pairs], patches) if patches else None
+        embedding = _embedding(store, [row for row, _ in pairs], patches) if patches else None
         templates += [
-            _Template(name, row["cluster"], laid_on(outline_loops(row)[0], prototype), look)
+            _Template(name, row["cluster"], laid_on(outline_loops(row)[0], prototype), embedding)
             for row, prototype in pairs
         ]
     return templates
 
 
-def _look(store: Store, rows: list[Row], patches: PatchEmbedder) -> Floats | None:
+def _embedding(store: Store, rows: list[Row], patches: PatchEmbedder) -> Floats | None:
     from processing.images.decoding import decode
-    from processing.networks.looks import MAX_EXAMPLES, look_of
+    from processing.shapes.detection.appearance import mean_embedding, spread_sample
 
     examples = []
-    for row in rows[:: -(-len(rows) // MAX_EXAMPLES)]:
+    for row in spread_sample(rows):
         rgb = decode(read_image(store, row), _EXAMPLE_SIDE).rgb
         examples.append((rgb, outline_loops(row)[0] * len(rgb) / row["height"]))
-    return look_of(examples, patches.patch_grids)
+    return mean_embedding(examples, patches.patch_grids)
 
 
 def _find(
@@ -136,17 +139,18 @@ def _find(
 
     picture = decode(data, SIDE)
     zoom, shapes = max(picture.width, picture.height) / max(picture.rgb.shape[:2]), []
-    likenesses = []
-    if patches and any(it.look is not None for it in templates):
-        from processing.networks.looks import likeness_maps
+    outlines = [template.points for template in templates]
+    embeddings, similarities = [template.embedding for template in templates], []
+    if patches and any(embedding is not None for embedding in embeddings):
+        from processing.shapes.detection.appearance import similarity_maps
 
-        likenesses = likeness_maps(picture.rgb, [it.look for it in templates], patches.patch_grids)
-    for it in find_shapes(picture.rgb, [it.points for it in templates], min_score, likenesses):
-        template, points = templates[it.template], (it.points + 0.5) * zoom
+        similarities = similarity_maps(picture.rgb, embeddings, patches.patch_grids)
+    for found in find_shapes(picture.rgb, outlines, min_score, similarities):
+        template, points = templates[found.template], (found.points + 0.5) * zoom
         x, y = points.mean(axis=0).round(1).tolist()
         box = np.r_[points.min(axis=0), np.ptp(points, axis=0)].round(1).tolist()
-        pose = round(it.scale * zoom, 4), round(math.degrees(it.angle), 1), it.mirrored
-        score, outline = round(it.score, 4), points.round(1).tolist()
+        pose = round(found.scale * zoom, 4), round(math.degrees(found.angle), 1), found.mirrored
+        score, outline = round(found.score, 4), points.round(1).tolist()
         shapes.append(FoundShape(template.name, template.cluster, score, x, y, *pose, box, outline))
     if drawing:
         _draw(data, shapes, drawing)

@@ -69,7 +69,7 @@ def _outline(
         mask.write_bytes(cv2.imencode(".png", tracing.mask(None if all_objects else 1))[1].data)
     objects = []
     for found in tracing.outlines:
-        loops = (cv2.approxPolyDP(it, 0.5, True)[:, 0] for it in (found.points, *found.holes))
-        points, *holes = (tracing.in_original(it).round(1).tolist() for it in loops)
+        loops = (cv2.approxPolyDP(loop, 0.5, True)[:, 0] for loop in (found.points, *found.holes))
+        points, *holes = (tracing.in_original(loop).round(1).tolist() for loop in loops)
         objects.append(OutlinedObject(points, holes, found.flaw))
     return objects

@@ -9,9 +9,25 @@ import numpy as np
 from processing.arrays import Floats, Pixels
 
 _BORDER = 3  # Pixels.
-_PLAIN_SHARE = 0.75  # Of the border, within the tolerance of the backdrop.
-_TOLERANCE = 14
-_MAX_FRAME = 0.03  # Of a side.
+
+
+@dataclass(frozen=True)
+class BackdropParameters:
+    """Chosen by hand on the training classes of Caltech-101 and of the Office shop photos.
+
+    Colour distances are in the units of OpenCV's 8-bit Lab.
+    """
+
+    plain_share: float = 0.75  # Of the border, which the backdrop must explain.
+    tolerance: float = 14  # The colour distance beyond which a pixel is not backdrop.
+    max_frame: float = 0.03  # Of the shorter side.
+    min_threshold: float = 6  # Before the border's noise is added.
+    max_threshold: float = 30
+    threshold_share: float = 0.2  # Of the objects' median contrast.
+    framed_picture: float = 0.85  # A mask that covers this share is a picture in a frame.
+
+
+PARAMETERS = BackdropParameters()
 
 
 @dataclass(frozen=True)
@@ -26,13 +42,13 @@ class Contrast:
 
 
 def against_backdrop(rgb: Pixels) -> Contrast | None:
-    """None if the border is not plain."""
+    """Measure each pixel's contrast with the backdrop. Gives None if the border is not plain."""
     height, width = rgb.shape[:2]
     if min(height, width) < 8 * _BORDER:
         return None
     lab = cv2.cvtColor(cv2.GaussianBlur(rgb, (3, 3), 0.6), cv2.COLOR_RGB2Lab)
     # A thin frame would pass for the backdrop, so the test is tried just inside any.
-    for inset in (0, max(2, round(_MAX_FRAME * min(height, width)))):
+    for inset in (0, max(2, round(PARAMETERS.max_frame * min(height, width)))):
         inner = _against_border(lab[inset : height - inset, inset : width - inset])
         if inner and not _is_box(inner.mask):
             return (
@@ -44,6 +60,7 @@ def against_backdrop(rgb: Pixels) -> Contrast | None:
 
 
 def closed(mask: Pixels) -> Pixels:
+    """Morphological closing by 3 x 3 pixels, which does not join anything to the border."""
     padded = np.pad(mask, 2).view(np.uint8)
     return cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))[2:-2, 2:-2]
 
@@ -56,8 +73,9 @@ def _against_border(lab: Pixels) -> Contrast | None:
     at_border = _border(distance)
     noise = float(np.percentile(at_border, 70)) * 1.4
     # A low threshold keeps white objects whole, and a high one leaves out shadows and JPEG halos.
-    far = distance[::3, ::3][distance[::3, ::3] > _TOLERANCE]
-    threshold = max(6 + 2 * noise, min(0.2 * float(np.median(far)) if len(far) else 0, 30))
+    far = distance[::3, ::3][distance[::3, ::3] > PARAMETERS.tolerance]
+    relative = PARAMETERS.threshold_share * float(np.median(far)) if len(far) else 0
+    threshold = max(PARAMETERS.min_threshold + 2 * noise, min(relative, PARAMETERS.max_threshold))
     edges = cv2.Canny(lab[..., 0], 16 + 4 * noise, 40 + 6 * noise) // 255
     return Contrast(distance / threshold, edges)
 
@@ -68,7 +86,7 @@ def _backdrop(lab: Pixels) -> Pixels | None:
     border = _border(lab)[::3].astype(float)
     colour = np.median(border, axis=0)
     flat = np.linalg.norm(border - colour, axis=1)
-    if (flat < _TOLERANCE / 3).mean() >= _PLAIN_SHARE:
+    if (flat < PARAMETERS.tolerance / 3).mean() >= PARAMETERS.plain_share:
         return np.full_like(lab, np.rint(colour))
     x, y = np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height), copy=False)
     terms, weights = _gradient_terms(_border(x)[::3], _border(y)[::3]), 1 / (1 + (flat / 20) ** 2)
@@ -79,7 +97,7 @@ def _backdrop(lab: Pixels) -> Pixels | None:
         )
         errors = np.linalg.norm(border - colour - terms @ fit, axis=1)
         weights = 1 / (1 + (errors / 5) ** 2) ** 2
-    if (errors < _TOLERANCE * 0.7).mean() < _PLAIN_SHARE:
+    if (errors < PARAMETERS.tolerance * 0.7).mean() < PARAMETERS.plain_share:
         return None
     grid = _gradient_terms(*np.meshgrid(*[np.linspace(-1, 1, 33)[1::2]] * 2)) @ fit + colour
     return cv2.resize(np.rint(grid).clip(0, 255).astype(np.uint8), (width, height))
@@ -98,4 +116,4 @@ def _is_box(mask: Pixels) -> bool:
     """Whether the mask is a whole picture inside a frame."""
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     largest = max(contours, key=cv2.contourArea, default=None)
-    return largest is not None and cv2.contourArea(largest) > 0.85 * mask.size
+    return largest is not None and cv2.contourArea(largest) > PARAMETERS.framed_picture * mask.size

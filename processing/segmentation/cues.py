@@ -1,4 +1,4 @@
-"""What sets each pixel apart from the picture's border, on a small square grid."""
+"""Saliency cues for the U-Net: how each pixel differs from the border, on a small square grid."""
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ _COLOUR_SPAN = np.array([[0, 256], [80, 190], [70, 200]], np.float32)  # Where L
 
 
 def cues(rgb: Pixels) -> Floats:
-    """`SIDE` x `SIDE` x 8. None of them says where in the picture a pixel is."""
+    """Colour, texture and border contrast, as `SIDE` x `SIDE` x 8. None encodes a position."""
     double = cv2.cvtColor(_squeezed(rgb, 2 * SIDE), cv2.COLOR_RGB2Lab)
     lab = _squeezed(double, SIDE)
     values = lab.astype(np.float32)
@@ -28,7 +28,7 @@ def cues(rgb: Pixels) -> Floats:
         offsets[..., 2] / 16,
         np.log1p(distance / 4) - 1,
         np.log1p(_squeezed(detail, SIDE).astype(np.float32)) - 1.5,
-        np.sqrt(_enclosure(lab)) / 3 - 1,
+        np.sqrt(_barrier_distance(lab)) / 3 - 1,
         colour_log_odds(colour_bins(lab), 1 - rim, rim) / 2,
         rim,
     ]
@@ -36,6 +36,7 @@ def cues(rgb: Pixels) -> Floats:
 
 
 def colour_bins(lab: Pixels) -> Pixels:
+    """Each pixel's bin in a three-dimensional histogram of Lab colours."""
     low, high = _COLOUR_SPAN.T
     steps = (np.arange(256)[:, None] - low) / (high - low) * _BINS
     bins = cv2.LUT(lab, np.clip(steps, 0, _BINS - 1).astype(np.uint8)[:, None]).astype(np.int16)
@@ -52,8 +53,8 @@ def colour_log_odds(bins: Pixels, inside: Floats, outside: Floats) -> Floats:
     return np.log(density(inside) / density(outside)).astype(np.float32)[bins]
 
 
-def _enclosure(lab: Pixels) -> Floats:
-    """The range of thresholds that cut a pixel off from the border: its barrier distance."""
+def _barrier_distance(lab: Pixels) -> Floats:
+    """Minimum barrier distance: the range of thresholds that cut a pixel off from the border."""
     total = np.zeros((SIDE, SIDE), np.float32)
     for plane, weight in zip(cv2.split(lab), (1, 2, 2), strict=True):
         low, high = float(plane.min()), float(plane.max())

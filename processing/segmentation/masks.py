@@ -1,4 +1,4 @@
-"""A picture's objects as one mask, by the best means that the picture allows."""
+"""Foreground segmentation: one mask of a picture's objects, by the best means that it allows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,17 +7,38 @@ import cv2
 import numpy as np
 
 from processing.arrays import Floats, Pixels
+from processing.numeric import logistic
 from processing.segmentation.backdrop import Contrast, against_backdrop, closed
 from processing.segmentation.cues import colour_bins, colour_log_odds
-from processing.segmentation.network import object_log_odds
+from processing.segmentation.unet import object_log_odds
 
 WORKING_SIDE = 320
 
-# Improves the log odds of a hard picture, which are on a square grid.
-Helper = Callable[[Pixels, Floats], Floats]
+# From a picture and the U-Net's log odds to better ones, on the same square grid.
+SecondNetwork = Callable[[Pixels, Floats], Floats]
 
-_WORTH_HELP = 0.08  # The doubt from which a plain picture goes to the helper too.
-_SHARP_EDGE = 60  # A Sobel magnitude that the fringe of a shadow does not reach.
+
+@dataclass(frozen=True)
+class MaskParameters:
+    """Chosen by hand, for IoU on the training classes of Caltech-101 and by eye on shop photos."""
+
+    second_network_doubt: float = 0.08  # From which a plain picture goes to the second network.
+    sharp_edge: int = 60  # A Sobel magnitude that the fringe of a shadow does not reach.
+    edge_height: float = 0.4  # The share of the nearby peak contrast at which an edge lies.
+    # The probability of "object" that the network must give to each kind of pixel.
+    thin_part: float = 0.01
+    contrasting: float = 0.3
+    on_faint_edge: float = 0.6
+    pale: float = 0.65
+    sure: float = 0.8
+    never_a_hole: float = 0.96
+    min_sure_cover: float = 0.88  # With less of the sure pixels in the mask, the object is pale.
+    min_hole: float = 0.004  # Of the objects' area.
+    hole_contrast: float = 0.1  # In units of the backdrop's threshold.
+    colour_weight: float = 0.6  # Of the colour model's log odds, beside the network's.
+
+
+PARAMETERS = MaskParameters()
 
 
 @dataclass(frozen=True)
@@ -27,21 +48,24 @@ class Segmentation:
     is_exact: bool = False
 
 
-def segment(rgb: Pixels, alpha: Pixels | None = None, helper: Helper | None = None) -> Segmentation:
+def segment(
+    rgb: Pixels, alpha: Pixels | None = None, second: SecondNetwork | None = None
+) -> Segmentation:
+    """Separate the objects from the background, at the picture's size."""
     if exact := exact_mask(rgb, alpha):
         return exact
     log_odds, contrast = object_log_odds(rgb), against_backdrop(rgb)
-    if helper and (not contrast or _doubt(log_odds) > _WORTH_HELP):
-        log_odds, helper = helper(rgb, log_odds), None
+    if second and (not contrast or _doubt(log_odds) > PARAMETERS.second_network_doubt):
+        log_odds, second = second(rgb, log_odds), None
     if contrast:
-        chances = cv2.resize(_chances(log_odds), rgb.shape[1::-1])
-        if (mask := _on_backdrop(rgb, contrast, chances)) is not None:
+        probability = cv2.resize(logistic(log_odds), rgb.shape[1::-1])
+        if (mask := _on_backdrop(rgb, contrast, probability)) is not None:
             return Segmentation(mask, 0)
-    return _in_clutter(rgb, helper(rgb, log_odds) if helper else log_odds)
+    return _in_clutter(rgb, second(rgb, log_odds) if second else log_odds)
 
 
 def exact_mask(rgb: Pixels, alpha: Pixels | None) -> Segmentation | None:
-    """For a picture that is its own mask."""
+    """The mask of a picture with transparency, or of a binary image. None for any other."""
     if alpha is not None and (alpha < 128).mean() > 0.05:
         return Segmentation((alpha >= 128).astype(np.uint8), 0, is_exact=True)
     mask = _silhouette(rgb)
@@ -72,32 +96,43 @@ def _silhouette(rgb: Pixels) -> Pixels | None:
 
 
 def filled(mask: Pixels) -> Pixels:
+    """The mask with its holes filled."""
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return cv2.drawContours(np.zeros_like(mask), contours, -1, (1,), cv2.FILLED)
 
 
-def _on_backdrop(rgb: Pixels, contrast: Contrast, chances: Floats) -> Pixels | None:
-    """The threshold keeps thin parts and exact edges. The network mends what it gets wrong."""
-    if _is_picture_in_margin(contrast.mask, chances > 0.5):
+def _on_backdrop(rgb: Pixels, contrast: Contrast, probability: Floats) -> Pixels | None:
+    """Threshold the contrast with a plain backdrop, and correct it by a network's probabilities.
+
+    The threshold keeps thin parts and exact edges. The network removes shadows and fills in pale
+    objects. Gives None if the backdrop is only a margin around another picture.
+    """
+    if _is_picture_in_margin(contrast.mask, probability > 0.5):
         return None
+    limits, distance = PARAMETERS, contrast.distance
     dx, dy = cv2.spatialGradient(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
-    is_sharp = (np.abs(dx) + np.abs(dy) > _SHARP_EDGE).view(np.uint8)
+    is_sharp = (np.abs(dx) + np.abs(dy) > limits.sharp_edge).view(np.uint8)
     near_sharp: Pixels = cv2.morphologyEx(is_sharp, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
-    distance = contrast.distance
     # An edge lies half way up its slope, and not where a JPEG's halo ends.
-    stands_out = distance > np.maximum(1, 0.4 * cv2.dilate(distance, np.ones((5, 5), np.uint8)))
+    peak = cv2.dilate(distance, np.ones((5, 5), np.uint8))
+    stands_out = distance > np.maximum(1, limits.edge_height * peak)
     # Where the network sees no object, only crisp thin parts count: shadows are soft.
-    is_thin_part = near_sharp & (distance > 2) & (chances > 0.01)
-    mask = closed(stands_out & ((chances > 0.3) | is_thin_part) | contrast.edges & (chances > 0.6))
-    is_sure = chances > 0.8
-    if (filled(mask) & is_sure).sum() < 0.88 * is_sure.sum():  # As light as its backdrop.
-        mask = mask | (chances > 0.65)
+    is_thin_part = near_sharp & (distance > 2) & (probability > limits.thin_part)
+    mask = closed(
+        stands_out & ((probability > limits.contrasting) | is_thin_part)
+        | contrast.edges & (probability > limits.on_faint_edge)
+    )
+    is_sure = probability > limits.sure
+    if (filled(mask) & is_sure).sum() < limits.min_sure_cover * is_sure.sum():
+        mask = mask | (probability > limits.pale)
     # A hole shows the backdrop itself, right up to a clear edge. Anything else is a light patch.
     solid = filled(mask)
     count, holes, stats, _ = cv2.connectedComponentsWithStats(solid - mask, connectivity=4)
-    for hole in np.flatnonzero(stats[1:count, cv2.CC_STAT_AREA] > 0.004 * solid.sum()) + 1:
+    is_large = stats[1:count, cv2.CC_STAT_AREA] > limits.min_hole * solid.sum()
+    for hole in np.flatnonzero(is_large) + 1:
         inside = holes == hole
-        if np.median(contrast.distance[inside]) < 0.1 and np.median(chances[inside]) < 0.96:
+        shows_backdrop = np.median(distance[inside]) < limits.hole_contrast
+        if shows_backdrop and np.median(probability[inside]) < limits.never_a_hole:
             solid[inside] = 0
     return (cv2.GaussianBlur(solid * np.uint8(255), (5, 5), 0.9) > 105).view(np.uint8)
 
@@ -111,20 +146,18 @@ def _is_picture_in_margin(mask: Pixels, is_object: Pixels) -> bool:
 
 
 def _in_clutter(rgb: Pixels, log_odds: Floats) -> Segmentation:
-    """The colours of the sure parts settle the unsure ones, at the picture's own resolution."""
-    log_odds = log_odds - min(0, float(np.percentile(log_odds, 99.5)) - 1)  # There is always one.
-    chances, doubt = _chances(log_odds), _doubt(log_odds)
-    chances, log_odds = (cv2.resize(it, rgb.shape[1::-1]) for it in (chances, log_odds))
+    """Enlarge the network's map, and settle its unsure pixels by colour histograms of the rest."""
+    # A picture is assumed to have an object, so a weak map is raised until it shows one.
+    log_odds = log_odds - min(0, float(np.percentile(log_odds, 99.5)) - 1)
+    size, doubt = rgb.shape[1::-1], _doubt(log_odds)
+    probability, log_odds = cv2.resize(logistic(log_odds), size), cv2.resize(log_odds, size)
     bins = colour_bins(cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab))
-    colours = colour_log_odds(bins, chances**2, (1 - chances) ** 2).clip(-3, 3)
-    mask = cv2.GaussianBlur(log_odds + 0.6 * colours, (0, 0), 1.6) > 0
+    colours = colour_log_odds(bins, probability**2, (1 - probability) ** 2).clip(-3, 3)
+    mask = cv2.GaussianBlur(log_odds + PARAMETERS.colour_weight * colours, (0, 0), 1.6) > 0
     return Segmentation(filled(mask.view(np.uint8)), doubt)
 
 
 def _doubt(log_odds: Floats) -> float:
-    chances = _chances(log_odds)
-    return float(np.minimum(chances, 1 - chances).sum() / chances.sum())
-
-
-def _chances(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-log_odds.clip(-20, 20)))
+    """The expected area of wrong pixels, as a share of the expected area of the objects."""
+    probability = logistic(log_odds)
+    return float(np.minimum(probability, 1 - probability).sum() / (probability.sum() + 1e-9))

@@ -8,8 +8,25 @@ import numpy as np
 from processing.arrays import Pixels, Points
 from processing.segmentation.masks import Segmentation, segment
 
-_LEAST_AREA = 0.002  # Of the picture.
-_MAX_DOUBT = 0.14
+
+@dataclass(frozen=True)
+class OutlineParameters:
+    """Chosen by eye, from the outlines of the training names of `pools`."""
+
+    min_area: float = 0.002  # Of the picture. Anything smaller is no object.
+    max_objects: int = 50
+    min_hole: float = 0.01  # Of its object.
+    cut_off_weight: float = 0.4  # For the area of such an object, when the main one is chosen.
+    # The limit of each flaw.
+    small: float = 0.01  # Of the picture.
+    cut_off: float = 0.15  # The share of the outline that lies on the picture's edge.
+    box: float = 0.95  # Of the least rectangle around it.
+    blob: float = 0.14  # The segmentation's doubt.
+    fragment: float = 0.3  # The area of the pieces beside it, against its own.
+    ragged: float = 1.3  # Its length, against that of its Douglas-Peucker polygon.
+
+
+PARAMETERS = OutlineParameters()
 
 
 @dataclass(frozen=True)
@@ -20,32 +37,31 @@ class Outline:
 
 
 def find_outlines(rgb: Pixels, alpha: Pixels | None = None) -> list[Outline]:
-    """One for each object, the main one first."""
+    """Segment a picture with the classic method, and outline each object, the main one first."""
     return outlines_of(segment(rgb, alpha))
 
 
 def outlines_of(found: Segmentation) -> list[Outline]:
+    """Outline each connected component of the mask, the main one first."""
     mask = found.mask
     contours, family = cv2.findContours(mask, cv2.RETR_TREE, cv2.CHAIN_APPROX_NONE)
     if not contours:
         return []
     areas, parents = np.array([cv2.contourArea(contour) for contour in contours]), family[0, :, 3]
     order = np.argsort(-areas, kind="stable")
-    objects = order[(parents[order] < 0) & (areas[order] >= max(_LEAST_AREA * mask.size, 4))]
-    outlines = [
-        Outline(
-            contours[i][:, 0],
-            [
-                contours[j][:, 0]
-                for j in order[(parents[order] == i) & (areas[order] > areas[i] / 100)]
-            ],
-            _flaw(contours[i], [contours[j] for j in objects if j != i], found),
-        )
-        for i in objects[:50]
+    objects = order[
+        (parents[order] < 0) & (areas[order] >= max(PARAMETERS.min_area * mask.size, 4))
     ]
-    # A whole object goes before a somewhat larger thing that reaches in from the edge.
-    weights = areas[objects[:50]] * [0.4 if it.flaw == "cut off" else 1 for it in outlines]
-    return [outlines[i] for i in np.argsort(-weights, kind="stable")]
+    outlines, weights = [], []
+    for own in objects[: PARAMETERS.max_objects]:
+        holes = order[(parents[order] == own) & (areas[order] > PARAMETERS.min_hole * areas[own])]
+        flaw = _flaw(contours[own], [contours[other] for other in objects if other != own], found)
+        outlines.append(
+            Outline(contours[own][:, 0], [contours[hole][:, 0] for hole in holes], flaw)
+        )
+        # A whole object goes before a somewhat larger thing that reaches in from the edge.
+        weights.append(areas[own] * (PARAMETERS.cut_off_weight if flaw == "cut off" else 1))
+    return [outlines[index] for index in np.argsort(np.negative(weights), kind="stable")]
 
 
 def _flaw(contour: Points, others: list[Points], found: Segmentation) -> str | None:
@@ -54,23 +70,24 @@ def _flaw(contour: Points, others: list[Points], found: Segmentation) -> str | N
     area = cv2.contourArea(contour)
     _, (long, short), _ = cv2.minAreaRect(contour)
     smooth = cv2.approxPolyDP(contour, 0.012 * np.hypot(long, short), True)
-    if area < 0.01 * height * width:
+    if area < PARAMETERS.small * height * width:
         return "small"
-    if ((x <= 0) | (y <= 0) | (x >= width - 1) | (y >= height - 1)).mean() > 0.15:
+    if ((x <= 0) | (y <= 0) | (x >= width - 1) | (y >= height - 1)).mean() > PARAMETERS.cut_off:
         return "cut off"
-    if area > 0.95 * long * short:
+    if area > PARAMETERS.box * long * short:
         return "box"  # Most likely a photo with a margin.
-    if found.doubt > _MAX_DOUBT:
+    if found.doubt > PARAMETERS.blob:
         return "blob"  # A guess at where the object is, with no clear edge.
-    if _area_beside(contour, others) > 0.3 * area:
+    if _area_beside(contour, others) > PARAMETERS.fragment * area:
         return "fragment"
-    if not found.is_exact and cv2.arcLength(contour, True) > 1.3 * cv2.arcLength(smooth, True):
+    roughness = cv2.arcLength(contour, True) / cv2.arcLength(smooth, True)
+    if not found.is_exact and roughness > PARAMETERS.ragged:
         return "ragged"
     return None
 
 
 def _area_beside(contour: Points, others: list[Points]) -> float:
-    """Of the pieces that nearly touch this one, and so are probably parts of one object."""
+    """The area of the pieces that nearly touch this one, and so are probably parts of it."""
     if not others:
         return 0
     reach = 0.06 * np.sqrt(cv2.contourArea(contour)) + 2

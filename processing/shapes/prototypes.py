@@ -1,4 +1,4 @@
-"""Cluster one name's outlines, keep the sound clusters, and take a prototype from each."""
+"""Cluster one name's outlines, keep the sound clusters, and take the medoid of each."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,18 +8,35 @@ import numpy as np
 
 from processing.arrays import Flags, Floats, Integers
 from processing.clustering.kmeans import kmeans
-from processing.shapes.chance import beats_chance, general_terms
 from processing.shapes.fourier import distances
+from processing.shapes.significance import general_terms, is_significant
 
 _MAX_CLUSTERED = 500  # Pairwise alignment is quadratic. Further outlines join the nearest cluster.
-_MAX_CLUSTERS = 10
-_DIMENSIONS = 12
-_RESTARTS = 2
-_PATIENCE = 3  # Values of k that are tried beyond the best so far.
-_TRUSTED, _DOUBTFUL = 0.5, 0.3  # Scores.
-_CLUSTER_COST, _COST_FOR_EACH_OUTLINE = 0.6, 0.02  # The closeness that a further cluster must add.
-_REACH = 1.5  # Of the largest spread, for a member that the ranking trusts.
-_DOMINANT = 0.6
+
+
+@dataclass(frozen=True)
+class PrototypeParameters:
+    """Chosen by hand on the training names of `pools` and the training classes of MPEG-7."""
+
+    max_clusters: int = 10
+    dimensions: int = 12  # Of the space in which k-means runs.
+    restarts: int = 2
+    patience: int = 3  # Values of k that are tried beyond the best so far.
+    trusted_score: float = 0.5
+    # The closeness that a further cluster must add: a fixed part, and a part for each outline.
+    cluster_cost: float = 0.6
+    cost_for_each_outline: float = 0.02
+    # How far from its prototype a member may lie, in units of the largest spread, by its score.
+    reach_scores: tuple[float, ...] = (0.3, 0.49, 0.6)
+    reaches: tuple[float, ...] = (0, 0.85, 1.5)
+    neighbourhood: float = 0.85  # In the same units. Within it, most images must be right,
+    dominant_keyword: float = 0.6  # or this share must come from one query.
+    least_intricacy: float = 0.1  # That of an ellipse.
+    typical_members: int = 8
+    covered_gap: float = 0.2  # A typical member stands for those within this gap.
+
+
+PARAMETERS = PrototypeParameters()
 
 
 @dataclass(frozen=True)
@@ -39,19 +56,20 @@ def find_prototypes(
     max_spread: float,
     seed: int,
 ) -> list[ShapeCluster]:
-    """Largest first. `terms` has a row for each outline, from the best ranked image down.
+    """Cluster outlines around medoids, and give the clusters from the largest down.
 
-    Clusters form around the trusted outlines of `may_lead`. The others can join them.
+    `terms` has a row of Fourier terms for each outline, from the best ranked image down. Clusters
+    form around the trusted outlines of `may_lead`. The others can join them.
     """
-    is_trusted = scores >= _TRUSTED
+    is_trusted = scores >= PARAMETERS.trusted_score
     sample = np.flatnonzero(is_trusted & may_lead)[:_MAX_CLUSTERED]
     if len(sample) < min_size:
         return []
-    paper_k = len({keywords[it] for it in sample})
+    paper_k = len({keywords[index] for index in sample})
     apart = gaps(terms[sample], terms[sample])
-    prototypes = sample[_best_prototypes(apart, paper_k, min_size, max_spread, seed)]
+    prototypes = sample[_best_medoids(apart, paper_k, min_size, max_spread, seed)]
     to_prototypes = gaps(terms[prototypes], terms)
-    if not len(prototypes) or not beats_chance(
+    if not len(prototypes) or not is_significant(
         to_prototypes[:, np.setdiff1d(sample, prototypes)].min(axis=0),
         gaps(terms[prototypes], general_terms()).min(axis=0),
     ):
@@ -59,15 +77,15 @@ def find_prototypes(
     to_prototypes[np.arange(len(prototypes)), prototypes] = -1
 
     def is_sound(near: Integers) -> bool:
-        """A shape that wrong images have as often is no shape of this name."""
-        top = Counter(keywords[it] for it in near).most_common(1)[0][1]
-        return is_trusted[near].mean() >= 0.5 or (paper_k > 1 and top >= _DOMINANT * len(near))
+        """False for a shape that wrong images have as often as right ones."""
+        top = Counter(keywords[index] for index in near).most_common(1)[0][1]
+        has_own_keyword = paper_k > 1 and top >= PARAMETERS.dominant_keyword * len(near)
+        return is_trusted[near].mean() >= 0.5 or has_own_keyword
 
-    to_prototypes = to_prototypes[
-        [is_sound(np.flatnonzero(row <= 0.85 * max_spread)) for row in to_prototypes]
-    ]
+    is_near = to_prototypes <= PARAMETERS.neighbourhood * max_spread
+    to_prototypes = to_prototypes[[is_sound(np.flatnonzero(row)) for row in is_near]]
     # The less the ranking trusts an image, the closer its shape must be.
-    reach = max_spread * np.interp(scores, [_DOUBTFUL, 0.49, 0.6], [0, 0.85, _REACH])
+    reach = max_spread * np.interp(scores, PARAMETERS.reach_scores, PARAMETERS.reaches)
     clusters = []
     for label, row in enumerate(to_prototypes):
         inside = np.flatnonzero((to_prototypes.argmin(axis=0) == label) & (row <= reach))
@@ -81,54 +99,64 @@ def find_prototypes(
 
 
 def gaps(first: Floats, second: Floats) -> Floats:
-    """Distances over how far the shapes are from ellipses: chairs differ more than blobs do."""
-    intricacies = (np.linalg.norm(it[:, 2:], axis=1) + 0.1 for it in (first, second))
+    """The Procrustes distance of each pair of shapes, divided by how far they are from ellipses.
+
+    Intricate things such as chairs differ more among themselves than round ones do.
+    """
+    intricacies = (
+        np.linalg.norm(terms[:, 2:], axis=1) + PARAMETERS.least_intricacy
+        for terms in (first, second)
+    )
     return distances(first, second) / np.sqrt(np.outer(*intricacies))
 
 
-def _best_prototypes(
+def _best_medoids(
     apart: Floats, paper_k: int, min_size: int, max_spread: float, seed: int
 ) -> list[int]:
-    """Of k-means for each k, the sound clusters that bring the outlines closest for their cost."""
-    places, reach = _embedded(apart), _REACH * max_spread
+    """Run k-means for each k, and give the medoids that bring outlines closest for their cost."""
+    places, reach = _classical_mds(apart), PARAMETERS.reaches[-1] * max_spread
     closeness = np.maximum(reach - apart, 0)
     np.fill_diagonal(closeness, 0)
-    cost = _CLUSTER_COST + _COST_FOR_EACH_OUTLINE * len(apart)
-    most = max(1, min(_MAX_CLUSTERS, len(apart) // min_size))
+    cost = PARAMETERS.cluster_cost + PARAMETERS.cost_for_each_outline * len(apart)
+    most = max(1, min(PARAMETERS.max_clusters, len(apart) // min_size))
     best: tuple[float, list[int], int] = -np.inf, [], most
     for k in range(1, most + 1):
-        if k > max(best[2] + _PATIENCE, paper_k):
+        if k > max(best[2] + PARAMETERS.patience, paper_k):
             break
-        for restart in range(_RESTARTS if k > 1 else 1):
-            centres = kmeans(places, k, seed=seed * _RESTARTS + restart).centres
+        for restart in range(PARAMETERS.restarts if k > 1 else 1):
+            centres = kmeans(places, k, seed=seed * PARAMETERS.restarts + restart).centres
             labels = ((places[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
             chosen = []
-            for members in (np.flatnonzero(labels == it) for it in np.unique(labels)):
-                middle = members[closeness[np.ix_(members, members)].sum(axis=1).argmax()]
-                others = np.sort(apart[middle, members])[1:]
+            for members in (np.flatnonzero(labels == label) for label in np.unique(labels)):
+                medoid = members[closeness[np.ix_(members, members)].sum(axis=1).argmax()]
+                others = np.sort(apart[medoid, members])[1:]
                 # The closer half must be tight, so that a few odd views do not spoil a cluster.
                 core = others[: max(min_size - 1, len(others) // 2)]
                 if len(members) >= min_size and core.mean() <= max_spread:
-                    chosen.append(int(middle))
+                    chosen.append(int(medoid))
             if chosen:
                 gain = closeness[chosen].max(axis=0).sum() + (cost / 2) * (k == paper_k)
-                best = max(best, (gain - cost * len(chosen), chosen, k), key=lambda it: it[0])
+                best = max(best, (gain - cost * len(chosen), chosen, k), key=lambda trial: trial[0])
     return best[1]
 
 
-def _embedded(apart: Floats) -> Floats:
-    """Coordinates that keep the distances, by classical scaling, since k-means needs means."""
+def _classical_mds(apart: Floats) -> Floats:
+    """Coordinates that keep the distances, by multidimensional scaling. k-means needs means."""
     squares = apart**2
     products = (squares.mean(axis=0) + squares.mean(axis=1)[:, None] - squares.mean() - squares) / 2
     values, vectors = np.linalg.eigh(products)
     return np.asarray(
-        vectors[:, -_DIMENSIONS:] * np.sqrt(np.maximum(values[-_DIMENSIONS:], 0)), "f4"
+        vectors[:, -PARAMETERS.dimensions :]
+        * np.sqrt(np.maximum(values[-PARAMETERS.dimensions :], 0)),
+        "f4",
     )
 
 
-def typical_members(terms: Floats, count: int = 8) -> list[int]:
-    """The first of a cluster's members, and the few that best stand for those unlike it."""
+def typical_members(terms: Floats, count: int = PARAMETERS.typical_members) -> list[int]:
+    """Greedy k-medoids: a cluster's first member, then those that best stand for the rest."""
     apart, chosen = gaps(terms[:_MAX_CLUSTERED], terms[:_MAX_CLUSTERED]), [0]
-    while len(chosen) < count and (left := apart[chosen].min(axis=0)).max() > 0.2:
+    while (
+        len(chosen) < count and (left := apart[chosen].min(axis=0)).max() > PARAMETERS.covered_gap
+    ):
         chosen.append(int(np.minimum(apart, left).sum(axis=1).argmin()))
     return chosen

@@ -7,7 +7,7 @@ import numpy as np
 
 from processing.arrays import Pixels, Points
 from processing.images.decoding import Picture, decode
-from processing.segmentation.masks import WORKING_SIDE, Helper, exact_mask, segment
+from processing.segmentation.masks import WORKING_SIDE, SecondNetwork, exact_mask, segment
 from processing.shapes.outlines import Outline, outlines_of
 
 _DETAILED_SIDE = 1600
@@ -33,10 +33,10 @@ class Tracing:
         return cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY)[1]
 
 
-def trace(data: bytes, helper: Helper | None = None) -> Tracing:
-    """Raises `Refusal`."""
+def trace(data: bytes, second: SecondNetwork | None = None) -> Tracing:
+    """Decode an image and outline its objects. Raises `Refusal`."""
     picture = decode(data, WORKING_SIDE)
-    found = segment(picture.rgb, picture.alpha, helper)
+    found = segment(picture.rgb, picture.alpha, second)
     outlines = outlines_of(found)
     side = max(picture.width, picture.height)
     if side <= WORKING_SIDE or not outlines or found.doubt:
@@ -63,5 +63,6 @@ def _closer(data: bytes, picture: Picture, outline: Outline) -> Tracing | None:
     found = segment(np.ascontiguousarray(detailed.rgb[start[1] : end[1], start[0] : end[0]]))
     if found.doubt or not (closer := outlines_of(found)):
         return None
-    points, *holes = ((it + start).astype(np.int32) for it in (closer[0].points, *closer[0].holes))
+    loops = closer[0].points, *closer[0].holes
+    points, *holes = ((loop + start).astype(np.int32) for loop in loops)
     return Tracing([replace(closer[0], points=points, holes=holes)], detailed)

@@ -58,7 +58,7 @@ def test_a_trained_model_names_silhouettes_of_either_polarity_and_photos(specime
     for name, pixels in {"light": shape, "dark": 255 - shape, "photo": photo}.items():
         (tmp_path / f"{name}.jpg").write_bytes(encoded(pixels.astype(np.uint8)))
     lines = json_lines("shapes", "classify", model, *tmp_path.glob("*.jpg"), "--json")
-    assert [(it["label"], it["score"] > 0.5) for it in lines] == [("family 2", True)] * 3
+    assert [(line["label"], line["score"] > 0.5) for line in lines] == [("family 2", True)] * 3
     assert api.ShapeClassifier.load(model).predict([shape]).tolist() == ["family 2"]
 
 
@@ -72,7 +72,7 @@ def test_a_wrong_model_file_is_named_and_neither_unpickled_nor_replaced(specimen
 
 def test_the_estimator_works_in_a_pipeline_and_in_cross_validation():
     labels = np.repeat([7, 8], 6)
-    masks = np.array([silhouettes.mask(it, n) for n, it in enumerate(labels)])
+    masks = np.array([silhouettes.mask(label, n) for n, label in enumerate(labels)])
     pipeline = make_pipeline(FunctionTransformer(np.logical_not), api.ShapeClassifier(words=100))
     assert cross_val_score(pipeline, masks, labels, cv=3, scoring="roc_auc").tolist() == [1, 1, 1]
     with pytest.raises(ValueError, match="Sample 1"):
@@ -87,7 +87,9 @@ def test_specimens_added_without_curated_get_a_hint(specimens, tmp_path):
 
 def test_specimens_are_all_kept_clustered_and_mapped(studied):
     rows = api.Run(studied).table().to_pylist()
-    assert {(it["status"], it["has_outline"], it["cluster"]) for it in rows} == {("kept", True, 0)}
+    assert {(row["status"], row["has_outline"], row["cluster"]) for row in rows} == {
+        ("kept", True, 0)
+    }
     overview = html.parse(studied / "report/index.html")
     assert len(overview.xpath("//svg[@aria-label='shape map']/path[title]")) == 18
     page = html.fromstring((studied / "report/names/family 0.html").read_text())
@@ -107,7 +109,7 @@ def test_a_prototype_is_found_in_clutter_with_its_pose_though_partly_hidden(stud
     )
     best = with_it["shapes"][0]
     assert best["name"] == "family 1" and without["shapes"] == []
-    [prototype] = (it for it in api.Run(studied).rows("prototypes") if it["name"] == "family 1")
+    [prototype] = (row for row in api.Run(studied).rows("prototypes") if row["name"] == "family 1")
     path = np.array(prototype["points"]) @ [-1 if best["mirrored"] else 1, 1j]
     path = (path - path.mean()) * best["scale"] * np.exp(1j * np.radians(best["angle"]))
     posed = np.c_[path.real + best["x"], path.imag + best["y"]].astype(np.int32)

@@ -12,11 +12,13 @@ from processing.images.decoding import decode
 from processing.retrieval.extraction import features_of
 from processing.retrieval.features import Features
 from processing.retrieval.voices import by_boundaries, by_words
-from processing.shapes.chance import general_terms
+from processing.segmentation import unet
+from processing.segmentation.cues import cues
 from processing.shapes.detection.detection import find_shapes
 from processing.shapes.fourier import describe
 from processing.shapes.outlines import find_outlines
 from processing.shapes.prototypes import find_prototypes
+from processing.shapes.significance import general_terms
 from processing.shapes.tracing import trace
 from tests.support.pictures import encoded
 
@@ -53,7 +55,7 @@ def test_a_margin_a_cut_off_object_and_a_blank_give_nothing_to_cluster():
         assert all(outline.flaw for outline in find_outlines(image))
 
 
-def test_of_two_like_shapes_the_one_with_the_look_is_found_first():
+def test_of_two_like_shapes_the_more_similar_is_found_first():
     image = cv2.circle(ring(centre=(50, 80), ink=255), (50, 80), 35, (40,) * 3, -1)
     image = cv2.circle(image, (150, 80), 35, (40,) * 3, -1)
     circle = cv2.ellipse2Poly((0, 0), (50, 50), 0, 0, 355, 5).astype(float)
@@ -62,6 +64,23 @@ def test_of_two_like_shapes_the_one_with_the_look_is_found_first():
         best, *others = find_shapes(image, [circle], 0, [likeness])
         assert np.allclose(best.points.mean(axis=0), [10 * column, 80], atol=4)
         assert best.score > 0.9 and best.score > others[0].score
+
+
+def test_the_numpy_u_net_agrees_with_the_torch_one_that_is_trained(monkeypatch):
+    torch = pytest.importorskip("torch")
+    from training.objects import Network
+
+    rgb = draw("key", 1, is_plain=False)
+    planes = torch.from_numpy(cues(rgb)).permute(2, 0, 1)[None]
+    torch.manual_seed(0)
+    network = Network(planes.shape[1], 0)
+    with torch.no_grad():
+        for _ in range(30):  # Gives the batch norms statistics to fold in.
+            network(planes)
+        expected = network.eval()(planes)[0].numpy()
+    arrays = {name: array.astype(np.float32) for name, array in network.arrays().items()}
+    monkeypatch.setattr(unet, "load_weights", lambda name: arrays)
+    assert np.abs(unet.object_log_odds(rgb) - expected).max() < 0.05 * expected.std()
 
 
 def overlap(mask, truth):
@@ -94,10 +113,10 @@ def test_an_object_in_a_corner_of_clutter_is_found():
 
 def test_each_object_is_found_and_pieces_of_one_are_not_clustered():
     apart = np.hstack([ring(), ring(ink=120)])
-    assert [it.flaw for it in find_outlines(apart)] == [None, None]
+    assert [outline.flaw for outline in find_outlines(apart)] == [None, None]
     disc = cv2.circle(ring(), (100, 80), 50, (150, 40, 40), -1)
     broken = cv2.line(disc, (100, 0), (100, 159), (255,) * 3, 4)
-    assert {it.flaw for it in find_outlines(broken)} == {"fragment"}
+    assert {outline.flaw for outline in find_outlines(broken)} == {"fragment"}
 
 
 def test_a_small_object_in_a_large_picture_keeps_its_detail():
@@ -126,8 +145,8 @@ def prototypes(terms, scores, keywords=None):
 
 def test_each_family_gets_one_prototype_and_untrusted_images_none():
     subjects = ["key"] * 12 + ["star"] * 8 + ["rock"] * 6
-    clusters = prototypes(terms_of(subjects), [it != "rock" for it in subjects], subjects)
-    assert [(it.keyword, sorted(it.members)) for it in clusters] == [
+    clusters = prototypes(terms_of(subjects), [subject != "rock" for subject in subjects], subjects)
+    assert [(cluster.keyword, sorted(cluster.members)) for cluster in clusters] == [
         ("key", list(range(12))),
         ("star", list(range(12, 20))),
     ]
@@ -135,7 +154,7 @@ def test_each_family_gets_one_prototype_and_untrusted_images_none():
 
 def test_k_comes_from_the_data_when_there_are_no_keywords():
     clusters = prototypes(terms_of(["key", "star", "chair"] * 8), [1] * 24)
-    assert sorted(set(it.members % 3).pop() for it in clusters) == [0, 1, 2]
+    assert sorted(set(cluster.members % 3).pop() for cluster in clusters) == [0, 1, 2]
 
 
 def test_a_doubtful_image_joins_by_its_shape_and_a_wrong_one_does_not():
@@ -151,8 +170,8 @@ def test_outlines_of_all_sorts_give_no_prototype_but_round_things_do():
     random = np.random.default_rng(0)
     for count in (30, 60, 200):
         assert prototypes(random.permutation(general_terms())[:count], [1] * count) == []
-    balls = [cv2.ellipse2Poly((0, 0), (90, 90 + it), 0, 0, 355, 5) for it in range(5)]
-    assert len(prototypes(np.array([describe(it).terms for it in balls]), [1] * 5)) == 1
+    balls = [cv2.ellipse2Poly((0, 0), (90, 90 + extra), 0, 0, 355, 5) for extra in range(5)]
+    assert len(prototypes(np.array([describe(ball).terms for ball in balls]), [1] * 5)) == 1
 
 
 def test_few_or_unlike_outlines_give_no_prototype():
@@ -184,6 +203,6 @@ def test_a_picture_of_any_size_and_content_is_outlined_and_matched(width, height
         ]
     ).all()
     assert all(
-        0 <= it.score <= 1
-        for it in find_shapes(decode(data, 320).rgb, [np.array([[0, 0], [9, 0], [3, 7]])], 0)
+        0 <= found.score <= 1
+        for found in find_shapes(decode(data, 320).rgb, [np.array([[0, 0], [9, 0], [3, 7]])], 0)
     )

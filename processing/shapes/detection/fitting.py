@@ -1,4 +1,4 @@
-"""Bend a placed shape onto the picture's boundaries, and measure how well they bear it out."""
+"""An active contour: bend a placed shape onto a picture's edges, and measure how well it fits."""
 
 from dataclasses import dataclass
 
@@ -10,27 +10,41 @@ from processing.compiling import compiled
 from processing.shapes.detection.edges import DIRECTIONS
 
 _STEPS = 8  # To each side of the outline, along its normal.
-_REACHES = (0.26, 0.17, 0.12)  # Of the shape's size, in turn.
-_JUMP_COST, _OFFSET_COST = 0.11, 0.004
 _OFFSETS = np.arange(-_STEPS, _STEPS + 1) / _STEPS
+
+
+@dataclass(frozen=True)
+class FitParameters:
+    """Chosen by hand on pasted scenes of the training classes. `fit_classifier` depends on them."""
+
+    reaches: tuple[float, ...] = (0.26, 0.17, 0.12)  # Of the shape's size, in each round.
+    # Against moving, turning and scaling, shearing, and three kinds of bending.
+    stiffness: tuple[float, ...] = (1e-4, 1e-3, 0.04, 0.2, 0.2, 0.2)
+    jump_cost: float = 0.11  # For each step between the offsets of neighbouring points.
+    offset_cost: float = 0.004  # For the square of a point's own offset, in steps.
+
+
+PARAMETERS = FitParameters()
+_JUMP_COST, _OFFSET_COST = PARAMETERS.jump_cost, PARAMETERS.offset_cost  # Numba reads no classes.
 
 
 @dataclass(frozen=True)
 class Fit:
     points: Floats  # x + iy.
-    evidence: Floats
+    evidence: Floats  # Features of edge support, contrast and deformation, for a classifier.
 
 
 def fitted(placed: Floats, maps: Floats, lab: Floats) -> Fit:
+    """Alternately snap points (x + iy) to edges, and fit a stiff deformation to them."""
     size = float(np.std(placed))
     unit = (placed - placed.mean()) / size
     # An affine map, and a little bending, for another instance or another view.
     basis = np.stack(
         [np.ones_like(unit), unit, unit.conj(), unit**2, abs(unit) ** 2, unit.conj() ** 2], 1
     )
-    stiffness = len(unit) * np.diag([1e-4, 1e-3, 0.04, 0.2, 0.2, 0.2])
+    stiffness = len(unit) * np.diag(PARAMETERS.stiffness)
     shape, change = placed, np.zeros(len(stiffness), complex)
-    for reach in _REACHES:
+    for reach in PARAMETERS.reaches:
         normals = _normals(shape)
         offsets, support = _snap(maps, shape, normals, reach * size * _OFFSETS)
         points = shape + normals * offsets
@@ -51,10 +65,10 @@ def _evidence(
     bands = cv2.remap(lab, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     contrast = np.linalg.norm(bands[2] - bands[3], axis=1)
     # An object's colour carries on along its outline, where the background's need not.
-    drifts = [np.linalg.norm(it - np.roll(it, 3, axis=0), axis=1) for it in bands[[2, 3]]]
+    drifts = [np.linalg.norm(band - np.roll(band, 3, axis=0), axis=1) for band in bands[[2, 3]]]
     gaps = np.linalg.norm(bands[1, ::3, None] - bands[[1, 4], None, ::3], axis=3)
     own, other = np.sort(gaps, axis=2)[..., 2:6].mean(axis=2)
-    beside = [_snap(maps, it, normals, _OFFSETS)[1].mean() for it in places[[0, -1]]]
+    beside = [_snap(maps, ring, normals, _OFFSETS)[1].mean() for ring in places[[0, -1]]]
     exact = _snap(maps, points, normals, _OFFSETS)[1]
     runs = np.cumsum(np.r_[0, exact, exact])
     turning = np.abs(np.angle(np.roll(normals, 3) / normals))
@@ -69,7 +83,7 @@ def _evidence(
             np.average(exact, weights=turning + 1e-3),
             *beside,
             *np.log1p(np.percentile(contrast, [20, 50])),
-            *(np.log1p(np.median(it)) for it in (*drifts, own, other)),
+            *(np.log1p(np.median(values)) for values in (*drifts, own, other)),
             (other > 1.5 * own).mean(),
             np.abs(offsets).mean() * 10,
             np.abs(np.diff(offsets)).mean() * 30,
@@ -84,7 +98,7 @@ def _evidence(
 
 
 def _normals(points: Floats) -> Floats:
-    """Outwards."""
+    """Outward unit normals."""
     tangents = np.roll(points, -1) - np.roll(points, 1)
     winding = np.sign(np.vdot(points, tangents).imag)
     return -1j * winding * tangents / (np.abs(tangents) + 1e-9)
@@ -101,6 +115,7 @@ def _snap(maps: Floats, points: Floats, normals: Floats, steps: Floats) -> tuple
 def _best_path(
     maps: Floats, points: Floats, normals: Floats, directions: Integers, steps: Floats
 ) -> tuple[Integers, Floats]:
+    """The Viterbi path through each point's possible offsets, and the edge strength along it."""
     count, choices = len(points), len(steps)
     rewards = np.zeros((count, choices))
     for n in range(count):

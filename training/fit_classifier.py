@@ -1,4 +1,4 @@
-"""Train the judge of fitted shapes, and write processing/models/sightings.npz."""
+"""Train the classifier of fitted shapes, and write processing/weights/fit_classifier.npz."""
 
 import cv2
 import numpy as np
@@ -22,14 +22,16 @@ def overlap(points, mask):
 if __name__ == "__main__":
     data, random = arguments(__doc__).data, np.random.default_rng(0)
     known, photos = (
-        [it for it in kinds(data, seen=True) if it.templates],
+        [kind for kind in kinds(data, seen=True) if kind.templates],
         backgrounds(data, seen=True),
     )
     evidence, labels, empty = [], [], []
     for kind in known:
         for turn in range(ROUNDS):
             # Other objects are pasted too, so that the marks of pasting are no evidence.
-            shown = kind if turn % 6 else random.choice([it for it in known if it is not kind])
+            shown = (
+                kind if turn % 6 else random.choice([other for other in known if other is not kind])
+            )
             scene, mask = pasted(shown.instances[turn % len(shown.instances)], photos, random)
             for _, fit in candidate_fits(scene, kind.templates):
                 shared = overlap(fit.points, mask) * (shown is kind)
@@ -42,12 +44,14 @@ if __name__ == "__main__":
     evidence = np.vstack([evidence, *empty[::2]])
     labels = np.r_[labels, np.zeros(len(evidence) - len(labels))]
     mean, spread = evidence.mean(axis=0), evidence.std(axis=0)
-    judge = MLPClassifier([24], alpha=0.03, random_state=0).fit((evidence - mean) / spread, labels)
-    first, second = judge.coefs_[0] / spread[:, None], judge.coefs_[1][:, 0]
-    first_bias = judge.intercepts_[0] - mean @ first
-    highest = [(np.maximum(it @ first + first_bias, 0) @ second).max() for it in empty[1::2]]
+    classifier = MLPClassifier([24], alpha=0.03, random_state=0).fit(
+        (evidence - mean) / spread, labels
+    )
+    first, second = classifier.coefs_[0] / spread[:, None], classifier.coefs_[1][:, 0]
+    first_bias = classifier.intercepts_[0] - mean @ first
+    highest = [(np.maximum(fits @ first + first_bias, 0) @ second).max() for fits in empty[1::2]]
     np.savez_compressed(
-        FOLDER / "sightings.npz",
+        FOLDER / "fit_classifier.npz",
         first=first,
         first_bias=first_bias,
         second=second,

@@ -1,6 +1,7 @@
-"""Where a picture looks like the parts of a known kind of object, by DINOv2's patch tokens."""
+"""Where a picture resembles a known kind of object, by the cosine of DINOv2's patch tokens."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -10,15 +11,23 @@ from processing.numeric import unit
 from processing.segmentation.masks import exact_mask
 from processing.weights import load_weights
 
+T = TypeVar("T")
 PatchGrids = Callable[[Sequence[Pixels], int], Floats]
 
-MAX_EXAMPLES = 8
+_MAX_EXAMPLES = 8
 _EXAMPLE_SIDE, _SCENE_SIDE = 140, 322
 
 
-def look_of(examples: Sequence[tuple[Pixels, Points]], patch_grids: PatchGrids) -> Floats | None:
-    """The mean token inside the pictures' outlines, at several angles. Silhouettes have no look."""
-    photos = [it for it in examples if not exact_mask(it[0], None)]
+def spread_sample(examples: Sequence[T]) -> Sequence[T]:
+    """At most eight of the examples, evenly spaced."""
+    return examples[:: -(-len(examples) // _MAX_EXAMPLES)]
+
+
+def mean_embedding(
+    examples: Sequence[tuple[Pixels, Points]], patch_grids: PatchGrids
+) -> Floats | None:
+    """Mean patch embedding inside the outlines, at several angles. None for binary images."""
+    photos = [(rgb, outline) for rgb, outline in examples if not exact_mask(rgb, None)]
     views = [
         _turned(rgb, outline, degrees)
         for number, (rgb, outline) in enumerate(photos)
@@ -33,12 +42,12 @@ def look_of(examples: Sequence[tuple[Pixels, Points]], patch_grids: PatchGrids) 
     return unit(np.tensordot(inside**2, _whitened(grids), 3))
 
 
-def likeness_maps(
-    rgb: Pixels, looks: Sequence[Floats | None], patch_grids: PatchGrids
+def similarity_maps(
+    rgb: Pixels, embeddings: Sequence[Floats | None], patch_grids: PatchGrids
 ) -> list[Floats | None]:
-    """For each look, its cosine with each patch of the picture."""
+    """For each mean embedding, its cosine with each patch of the picture."""
     tokens = _whitened(patch_grids([rgb], _SCENE_SIDE)[0])
-    return [None if it is None else tokens @ it for it in looks]
+    return [None if mean is None else tokens @ mean for mean in embeddings]
 
 
 def _turned(rgb: Pixels, outline: Points, degrees: float) -> tuple[Pixels, Floats]:
@@ -53,6 +62,6 @@ def _turned(rgb: Pixels, outline: Points, degrees: float) -> tuple[Pixels, Float
 
 
 def _whitened(tokens: Floats) -> Floats:
-    """What any photo's patches have in common is taken out."""
-    model = load_weights("looks")
+    """PCA whitening, which takes out what the patches of all photos have in common."""
+    model = load_weights("patch_whitening")
     return unit((tokens - model["mean"]) @ model["whitening"])

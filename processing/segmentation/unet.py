@@ -12,7 +12,10 @@ HINT_LEVEL = 2  # Where the grid is that of DINOv2's patches.
 
 
 def object_log_odds(rgb: Pixels, hints: Floats | None = None) -> Floats:
-    """On the square grid of the cues. With `hints`, by the network that was trained with them."""
+    """The log odds that each cell of the cues' 64 x 64 grid shows an object.
+
+    With `hints`, the network that was trained with them is used.
+    """
     model = load_weights("objects" if hints is None else "hinted_objects")
 
     def layer(values: Floats, name: str) -> Floats:
@@ -34,7 +37,7 @@ def object_log_odds(rgb: Pixels, hints: Floats | None = None) -> Floats:
 
 
 def _convolved(values: Floats, kernel: Floats) -> Floats:
-    """`kernel` is 3 x 3 x inputs x outputs."""
+    """Convolve a square grid with a kernel of 3 x 3 x inputs x outputs, keeping its size."""
     side, _, channels = values.shape
     padded = np.zeros((side + 2, side + 2, channels), np.float32)
     padded[1:-1, 1:-1] = values

@@ -5,7 +5,7 @@ import numpy as np
 from processing.arrays import Floats, Pixels
 from processing.networks.dino import PATCH_GRID, dino_patches
 from processing.numeric import unit
-from processing.segmentation.network import object_log_odds
+from processing.segmentation.unet import object_log_odds
 
 
 def improved_log_odds(rgb: Pixels, log_odds: Floats) -> Floats:
@@ -16,8 +16,8 @@ def improved_log_odds(rgb: Pixels, log_odds: Floats) -> Floats:
 def patch_features(rgb: Pixels) -> Floats:
     last, middle, attention = dino_patches(rgb)
     attention = np.log(attention * len(attention) + 0.03)
-    looks = unit(last - last.mean(axis=0))
-    likeness = looks @ looks.T
+    tokens = unit(last - last.mean(axis=0))
+    likeness = tokens @ tokens.T
     is_rim = np.pad(np.zeros((PATCH_GRID - 2,) * 2, bool), 1, constant_values=True).ravel()
     like_rim = np.sort(likeness[:, is_rim], axis=1)
     # Patches that look alike share their evidence, so that an object is found whole.
