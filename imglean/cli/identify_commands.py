@@ -53,9 +53,11 @@ def identify(
     """Name the sculpture, object or landmark in each image."""
     from imglean.identification.answers import Identification
 
-    def summary(it: Identification) -> str:
-        verdict = f"{it.caption()} (confidence {it.confidence:.2f})" if it.name else "no match"
-        return verdict + (f"; see {it.drawing}" if it.drawing else "")
+    def summary(found: Identification) -> str:
+        verdict = (
+            f"{found.caption()} (confidence {found.confidence:.2f})" if found.name else "no match"
+        )
+        return verdict + (f"; see {found.drawing}" if found.drawing else "")
 
     with TerminalProgress() as progress:
         opened = common.open(run, progress, {"crawl.contact": contact})

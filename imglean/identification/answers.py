@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 class Match:
     source: str
     score: float  # The log odds that it shows the same thing.
-    voice: str  # words, boundaries or dinov2.
+    voice: str  # The matcher that gave the score: words, boundaries or dinov2.
     id: str
     name: str
     title: str | None

@@ -11,7 +11,7 @@ from cluster.progress import Progress
 from cluster.store import Store
 from imglean.dataset.keys import digest
 from imglean.identification.entries import current_entries, write_entries, write_word_counts
-from imglean.identification.features import PLACE, extract_features, table_of
+from imglean.identification.features import ADDRESS, extract_features, table_of
 from imglean.identification.places import update_places
 from imglean.identification.segments import write_segment
 from imglean.identification.state import FOLDER, IndexState, Segment
@@ -40,6 +40,7 @@ def build_index(
     seed: int,
     image_timeout: float,
 ) -> IndexSummary:
+    """Extract the features of new images, add them to the index, and delete its stale parts."""
     census = take_census(engine, store)
     files = extract_features(engine, store, census.shards, models, image_timeout, progress)
     entries = current_entries(store, files) if files else pa.table({})
@@ -53,14 +54,18 @@ def build_index(
     }
     progress.update("building the index", 0, len(firsts))
     if refit or not is_current or len(firsts) >= 2 * earlier.images_when_fitted:
-        sample = entries.take(firsts[:SAMPLE_IMAGES]).select(PLACE.names).to_pylist()
+        sample = entries.take(firsts[:SAMPLE_IMAGES]).select(ADDRESS.names).to_pylist()
         vocabulary = fit_vocabularies(engine, store, sample, len(firsts), seed)
         earlier = IndexState(vocabulary=vocabulary, images_when_fitted=len(firsts))
 
     sizes = dict(zip(files, census.shards.values(), strict=True))
     used = set(entries["file"].to_pylist())
-    segments = _segments(engine, store, earlier, {it: sizes[it] for it in files if it in used})
-    text_key = digest([digest(it.to_pydict()) for it in entries.combine_chunks().to_batches(5000)])
+    segments = _segments(
+        engine, store, earlier, {file: sizes[file] for file in files if file in used}
+    )
+    text_key = digest(
+        [digest(batch.to_pydict()) for batch in entries.combine_chunks().to_batches(5000)]
+    )
     entries_key, counts_key = f"{FOLDER}/entries/{text_key}", f"{FOLDER}/entries/{text_key}.json"
     buckets = earlier.buckets
     if entries_key != earlier.entries:
@@ -91,17 +96,19 @@ def build_index(
 def _segments(
     engine: Engine, store: Store, earlier: IndexState, files: dict[str, int]
 ) -> list[Segment]:
-    """`files` gives the number of images in each."""
+    """The earlier segments, and new ones for the other `files`, which map to image counts."""
     kept = earlier.segments
-    if sum(it.images < _SEGMENT_IMAGES // 2 for it in kept) >= _MAX_SMALL_SEGMENTS:
-        kept = [it for it in kept if it.images >= _SEGMENT_IMAGES // 2]
-    done = {file for it in kept for file in it.feature_files}
+    if sum(segment.images < _SEGMENT_IMAGES // 2 for segment in kept) >= _MAX_SMALL_SEGMENTS:
+        kept = [segment for segment in kept if segment.images >= _SEGMENT_IMAGES // 2]
+    done = {file for segment in kept for file in segment.feature_files}
     batches: list[list[str]] = []
     size = _SEGMENT_IMAGES
-    for file in (it for it in files if it not in done):
+    for file in (file for file in files if file not in done):
         if size >= _SEGMENT_IMAGES:
             batches.append([])
             size = 0
         batches[-1].append(file)
         size += files[file]
-    return kept + engine.map(write_segment, [(store, earlier.vocabulary, it) for it in batches])
+    return kept + engine.map(
+        write_segment, [(store, earlier.vocabulary, batch) for batch in batches]
+    )

@@ -16,8 +16,8 @@ _SHOWN, _MAX_LINES = 3, 60
 
 def drawn(index: Index, data: bytes, found: Identification) -> bytes:
     """A JPEG with a row for each match."""
-    matches = [it for n, it in enumerate(found.matches[:_SHOWN]) if it.score > 0 or not n]
-    rows = index.rows([it.id for it in matches])
+    matches = [match for n, match in enumerate(found.matches[:_SHOWN]) if match.score > 0 or not n]
+    rows = index.rows([match.id for match in matches])
     row_height = _SIDE + _CAPTION + _GAP
     size = 2 * _SIDE + 3 * _GAP, _CAPTION + _GAP + row_height * max(len(matches), 1)
     sheet = Image.new("RGB", size, "white")
@@ -49,5 +49,5 @@ def _fitted(data: bytes) -> tuple[Image.Image, int]:
     """The picture with a longer side of `_SIDE`, and the original's longer side."""
     picture = decode(data, _SIDE)
     side = max(picture.width, picture.height)
-    size = (max(1, round(it * _SIDE / side)) for it in (picture.width, picture.height))
+    size = (max(1, round(length * _SIDE / side)) for length in (picture.width, picture.height))
     return Image.fromarray(picture.rgb).resize(tuple(size)), side  # type: ignore[arg-type]

@@ -13,7 +13,7 @@ from cluster.store.regroup import bucket_of, find_sections, gather, scatter
 from cluster.store.tables import read_table
 from imglean.dataset.kinds import read_kinds
 from imglean.dataset.results import name_tables
-from imglean.identification.features import PLACE, table_of
+from imglean.identification.features import ADDRESS, table_of
 from processing.reasons import Reason
 from processing.retrieval.naming.cleaning import is_noisy
 from processing.retrieval.naming.titles import WordCounts
@@ -39,7 +39,10 @@ _MAX_COUNTED = 20_000
 
 
 def current_entries(store: Store, feature_files: Sequence[str]) -> pa.Table:
-    """All rows with features, less what the filter found empty and what a search got wrong."""
+    """The rows to index, with their features' addresses, sorted by id.
+
+    Blank images are left out, and so are search results that `process` cut.
+    """
     tables, kinds = [], read_kinds(store)
     for table in name_tables(store, _COLUMNS):
         reason = table["reason"].fill_null("")
@@ -53,16 +56,16 @@ def current_entries(store: Store, feature_files: Sequence[str]) -> pa.Table:
             )
         tables.append(table)
     table = pa.concat_tables(tables)
-    places = pa.concat_tables(read_table(store, table_of(it)) for it in feature_files)
-    found = pc.index_in(table["id"], places["id"].combine_chunks())
-    table, places = table.filter(found.is_valid()), places.take(found.drop_null())
-    for column in PLACE.names[1:]:
-        table = table.append_column(column, places[column])
+    addresses = pa.concat_tables(read_table(store, table_of(file)) for file in feature_files)
+    found = pc.index_in(table["id"], addresses["id"].combine_chunks())
+    table, addresses = table.filter(found.is_valid()), addresses.take(found.drop_null())
+    for column in ADDRESS.names[1:]:
+        table = table.append_column(column, addresses[column])
     return table.sort_by("id")
 
 
 def write_entries(store: Store, key: str, table: pa.Table) -> int:
-    """Gives the number of buckets."""
+    """Store the entries in buckets by id, and return the number of buckets."""
     buckets = min(1 + len(table) // _ROWS_IN_BUCKET, 1 << 15)
     scatter(store, key, table, "id", buckets)
     return buckets
@@ -78,7 +81,7 @@ class Entries:
         self._store, self._sections = store, find_sections(store, [key], buckets)
 
     def rows(self, ids: Collection[str]) -> dict[str, list[Row]]:
-        """One image may be filed under several names and sources."""
+        """The rows of each image, which may be filed under several names and sources."""
 
         def of(image_id: str) -> list[Row]:
             if not (sections := self._sections[bucket_of(image_id, len(self._sections))]):
@@ -95,7 +98,7 @@ def text_of(row: Row) -> str:
 
 
 def name_of(row: Row) -> str:
-    """A row without a name goes by the first of these that its other photos would share."""
+    """A row's name, or else its title, creator, first tag or file name."""
     title, creator = row["title"], row["creator"]
     return str(
         row["name"]

@@ -23,7 +23,10 @@ from imglean.pipeline.by_shard import (
 from imglean.pipeline.stage import ImageStage
 from processing.retrieval.features import Features
 
-PLACE = pa.schema({"id": pa.string(), "file": pa.string(), "start": pa.int64(), "size": pa.int64()})
+# Where an image's packed features lie.
+ADDRESS = pa.schema(
+    {"id": pa.string(), "file": pa.string(), "start": pa.int64(), "size": pa.int64()}
+)
 
 
 def extract_features(
@@ -34,7 +37,10 @@ def extract_features(
     timeout: float,
     progress: Progress,
 ) -> list[str]:
-    """Gives a file for each shard. Beside each is its `table_of`, with a row for each image."""
+    """Write a feature file for each shard that lacks one, and return the keys of all.
+
+    Beside each file is its `table_of`, with the address of each image's features.
+    """
 
     def file_of(shard: str, *waiting: str) -> str:
         return f"{FOLDER}/features/{digest(shard, _STAGE.key(models), *waiting)}"
@@ -57,8 +63,8 @@ def table_of(file: str) -> str:
     return f"{file}.parquet"
 
 
-def read_features(store: Store, place: Row) -> Features:
-    return Features.unpacked(store.read_range(place["file"], place["start"], place["size"]))
+def read_features(store: Store, address: Row) -> Features:
+    return Features.unpacked(store.read_range(address["file"], address["start"], address["size"]))
 
 
 def all_features(store: Store, file: str) -> Iterator[tuple[str, Features]]:
@@ -82,13 +88,13 @@ def _pack(task: tuple[Store, str, str]) -> None:
     table = read_table(store, part)
     table = table.filter(table["features"].is_valid())
     packed = table["features"].to_pylist()
-    sizes = [len(it) for it in packed]
+    sizes = [len(data) for data in packed]
     starts = list(accumulate(sizes, initial=0))[:-1]
     store.write(file, packed)
     write_table(
         store,
         table_of(file),
-        pa.table([table["id"], [file] * len(sizes), starts, sizes], schema=PLACE),
+        pa.table([table["id"], [file] * len(sizes), starts, sizes], schema=ADDRESS),
     )
 
 

@@ -13,6 +13,7 @@ from imglean.identification.drawing import drawn
 from imglean.identification.naming import Expand, answer
 from imglean.identification.searching import Index, Position
 from imglean.identification.settings import IdentifySettings
+from imglean.identification.state import IndexState
 from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
 from imglean.models import load_models
 from imglean.paths import Location
@@ -32,7 +33,7 @@ def identify_files(
 ) -> list[Identification]:
     if near and not (abs(near[0]) <= 90 and abs(near[1]) <= 180 and math.isfinite(sum(near))):
         raise InputError(f"{near[0]},{near[1]} is not a latitude and a longitude in degrees.")
-    files, state = picture_files(images), Index(store, settings).state
+    files, state = picture_files(images), IndexState.require(store)
     if patches := load_models(state.models).patches:
         patches.fetch(progress)
     if max(store.list("rows")) > state.last_row_file:
@@ -42,7 +43,7 @@ def identify_files(
     results = for_each(
         partial(_identify_file, opened, near, expand),
         files,
-        [it.text for it in files],
+        [file.text for file in files],
         drawings,
         seconds_each=0.3,
         workers=1 if expand else workers,  # One process keeps to a provider's rate.
@@ -50,8 +51,8 @@ def identify_files(
         stage="identifying",
     )
     return [
-        Identification(file.text, error=str(it)) if isinstance(it, Refusal) else it
-        for file, it in zip(files, results, strict=True)
+        Identification(file.text, error=str(result)) if isinstance(result, Refusal) else result
+        for file, result in zip(files, results, strict=True)
     ]
 
 
@@ -62,7 +63,7 @@ def identify_bytes(
     near: Position | None = None,
     expand: Expand | None = None,
 ) -> Identification:
-    """Raises `Refusal`."""
+    """Identify one encoded picture. `image` labels the result. Raises `Refusal`."""
     header = read_header(data)
     candidates = index.search(data, near or header.position)
     return answer(index, image, max(header.width, header.height), candidates, expand)
@@ -70,6 +71,7 @@ def identify_bytes(
 
 @lru_cache(maxsize=1)
 def _opened(store: Store, settings: IdentifySettings, contents: str) -> Index:
+    """One open index for each process. `contents` changes when the index or the labels do."""
     return Index(store, settings)
 
 

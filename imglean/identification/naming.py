@@ -23,9 +23,11 @@ _KEYWORDS = 2
 def answer(
     index: Index, image: str, side: int, candidates: Sequence[Candidate], expand: Expand | None
 ) -> Identification:
-    """`side` is the query's longer side, in pixels."""
+    """Name a picture from its candidates. `side` is its longer side, in pixels."""
     voters = [
-        (row, it.evidence.log_odds) for it in candidates for row in _one_for_each_name(it.rows)
+        (row, candidate.evidence.log_odds)
+        for candidate in candidates
+        for row in _one_for_each_name(candidate.rows)
     ]
     if not voters:
         return Identification(image)
@@ -33,7 +35,7 @@ def answer(
     bare = [row for row, _ in voters if is_anonymous(row) and row["lat"] is not None]
     voters = [(row, odds) for row, odds in voters if odds < 0 or row not in bare[1:]]
     name, confidence = vote([name_of(row) for row, _ in voters], [odds for _, odds in voters])
-    matches = [_match(it, name, side) for it in candidates[:_SHOWN]]
+    matches = [_match(candidate, name, side) for candidate in candidates[:_SHOWN]]
     guess = Identification(image, confidence=round(confidence, 4), matches=matches)
     if confidence <= index.settings.min_confidence:
         return guess
@@ -52,7 +54,7 @@ def _title(index: Index, rows: list[Row], creator: str | None, expand: Expand | 
     best, titles = rows[0], {row["title"] for row in rows if row["title"]}
     is_listed = best["title"] and best["provider"] in ("file", "list")
     # A list of web captions is no catalogue, though it comes in by the same door.
-    is_scraped = len(titles) > 1 and any(is_noisy(it, creator) for it in titles)
+    is_scraped = len(titles) > 1 and any(is_noisy(title, creator) for title in titles)
     if is_listed and (best["curated"] or not is_scraped):
         return str(best["title"])
     if not (captions := [text for row in rows if (text := text_of(row))]):
@@ -60,7 +62,7 @@ def _title(index: Index, rows: list[Row], creator: str | None, expand: Expand | 
     counts = WordCounts(**index.store.read_json(index.state.word_counts))
     if expand and (found := keywords(captions, creator, counts)[:_KEYWORDS]):
         more = expand(" ".join(filter(None, [creator, *found])))
-        captions += [it for it in more if found[0] in keywords([it], creator, counts)]
+        captions += [title for title in more if found[0] in keywords([title], creator, counts)]
     return title_of(captions, creator, counts)
 
 
@@ -69,12 +71,12 @@ def _one_for_each_name(rows: list[Row]) -> list[Row]:
 
 
 def _match(candidate: Candidate, name: str, side: int) -> Match:
-    row, evidence = max(candidate.rows, key=lambda it: name_of(it) == name), candidate.evidence
+    row, evidence = max(candidate.rows, key=lambda row: name_of(row) == name), candidate.evidence
     points = evidence.points * np.repeat([side, max(row["width"], row["height"])], 2)
     return Match(
         row["source"],
         round(evidence.log_odds, 3),
-        evidence.voice,
+        evidence.matcher,
         row["id"],
         name_of(row),
         row["title"],

@@ -1,4 +1,4 @@
-"""Landmarks: photos grouped by position, each group's views, and an SVM for each view."""
+"""Landmarks: photos group_positions by position, each group's views, and an SVM for each view."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ from cluster.store import Store
 from cluster.store.arrays import read_arrays, write_arrays
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.keys import digest
-from imglean.identification.features import PLACE, read_features
+from imglean.identification.features import ADDRESS, read_features
 from imglean.identification.state import FOLDER
 from imglean.identification.vocabularies import load_vocabularies
 from processing.arrays import Floats
-from processing.retrieval.features import Local
+from processing.retrieval.features import LocalFeatures
 from processing.retrieval.places.distances import (
     GROUP_METRES,
-    grouped,
+    group_positions,
     mean_position,
     metres_between,
 )
@@ -29,7 +29,7 @@ from processing.retrieval.places.distances import (
 _GROUPS = pa.schema(
     {"lat": pa.float64(), "lon": pa.float64(), "key": pa.string(), "views": pa.int32()}
 )
-_AT_LARGE = 100
+_UNRELATED = 100
 _EXEMPLARS, _VIEWS_TRIED = 4, 5
 _MAX_PHOTOS = 5000  # Of one place. Further ones are found through the whole index.
 _GROUPS_IN_TASK = 20
@@ -53,28 +53,31 @@ class _Group:
 def update_places(
     engine: Engine, store: Store, entries: pa.Table, vocabulary: str, earlier: str
 ) -> tuple[str, pa.Table]:
-    """The table of groups, and its key. A group with the same photos as before is left alone."""
+    """Group the photos by position, and find the views of each group whose photos changed.
+
+    Returns the key of the table of groups, and that table.
+    """
     located = entries.filter(pc.and_(entries["lat"].is_valid(), entries["lon"].is_valid()))
     photos = {
-        it["id"]: it for it in located.select([*PLACE.names, "lat", "lon", "tags"]).to_pylist()
+        row["id"]: row for row in located.select([*ADDRESS.names, "lat", "lon", "tags"]).to_pylist()
     }
     before = read_table(store, earlier) if earlier else _GROUPS.empty_table()
-    labels, centres = grouped(_degrees(list(photos.values())), _degrees(before.to_pylist()))
+    labels, centres = group_positions(_degrees(list(photos.values())), _degrees(before.to_pylist()))
     members: list[list[Row]] = [[] for _ in centres]
     for label, photo in zip(labels, photos.values(), strict=True):
         members[label].append(photo)
-    keys = [f"{FOLDER}/views/{digest(it, vocabulary)}.npz" for it in members]
+    keys = [f"{FOLDER}/views/{digest(rows, vocabulary)}.npz" for rows in members]
     views = dict(zip(before["key"].to_pylist(), before["views"].to_pylist(), strict=True))
     olds = before["key"].to_pylist() + [None] * (len(keys) - len(before))
-    todo = [_Group(*it) for it in zip(keys, olds, members, strict=True) if it[0] not in views]
-    at_large = entries.slice(0, _AT_LARGE).select(PLACE.names).to_pylist()
+    todo = [_Group(*item) for item in zip(keys, olds, members, strict=True) if item[0] not in views]
+    unrelated = entries.slice(0, _UNRELATED).select(ADDRESS.names).to_pylist()
     size = max(1, min(_GROUPS_IN_TASK, len(todo) // 16))
     tasks = [
-        (store, vocabulary, at_large, todo[at : at + size]) for at in range(0, len(todo), size)
+        (store, vocabulary, unrelated, todo[at : at + size]) for at in range(0, len(todo), size)
     ]
     for done in engine.map(_update_groups, tasks):
         views |= done
-    table = pa.table([*centres.T.tolist(), keys, [views[it] for it in keys]], schema=_GROUPS)
+    table = pa.table([*centres.T.tolist(), keys, [views[key] for key in keys]], schema=_GROUPS)
     if (key := f"{FOLDER}/places/{digest(keys)}.parquet") != earlier:
         write_table(store, key, table)
     return key, table
@@ -86,12 +89,12 @@ class Places:
         self._centres = np.c_[self._groups["lat"].to_numpy(), self._groups["lon"].to_numpy()]
 
     def likely_views(self, position: tuple[float, float], content: Floats) -> list[View]:
-        """Of the views near a position, the few whose SVMs take most to a picture."""
+        """The few views near a position whose SVMs give a picture's VLAD the highest scores."""
         scored = []
         for group in self._near(position, 2 * GROUP_METRES):
             scores = group["svms"].astype(np.float32) @ np.append(content, np.float32(1))
             scored += [(score, _view(group, at)) for at, score in enumerate(scores.tolist())]
-        return [view for _, view in sorted(scored, key=lambda it: -it[0])[:_VIEWS_TRIED]]
+        return [view for _, view in sorted(scored, key=lambda pair: -pair[0])[:_VIEWS_TRIED]]
 
     def view_of(self, row: Row) -> View | None:
         if row["lat"] is not None and row["lon"] is not None:
@@ -102,7 +105,7 @@ class Places:
 
     def _near(self, position: tuple[float, float], metres: float) -> list[dict[str, Floats]]:
         near = np.flatnonzero(metres_between(self._centres, np.array(position)) <= metres)
-        return [read_arrays(self._store, it) for it in self._groups["key"].take(near).to_pylist()]
+        return [read_arrays(self._store, key) for key in self._groups["key"].take(near).to_pylist()]
 
 
 def exemplars(view: View) -> list[str]:
@@ -116,37 +119,39 @@ def _view(group: dict[str, Floats], at: int) -> View:
 
 
 def _degrees(rows: list[Row]) -> Floats:
-    return np.array([(it["lat"], it["lon"]) for it in rows], float).reshape(-1, 2)
+    return np.array([(row["lat"], row["lon"]) for row in rows], float).reshape(-1, 2)
 
 
 def _update_groups(task: tuple[Store, str, list[Row], list[_Group]]) -> dict[str, int]:
-    from processing.retrieval.places.views import content_vector
+    from processing.retrieval.places.views import vlad
 
     store, vocabulary, sample, groups = task
-    centres = load_vocabularies(store, vocabulary).content_centres
-    at_large = {it["id"]: content_vector(read_features(store, it).words, centres) for it in sample}
-    return {group.key: _update_group(store, group, centres, at_large) for group in groups}
+    centres = load_vocabularies(store, vocabulary).vlad_centres
+    unrelated = {row["id"]: vlad(read_features(store, row).words, centres) for row in sample}
+    return {group.key: _update_group(store, group, centres, unrelated) for group in groups}
 
 
-def _update_group(store: Store, group: _Group, centres: Floats, at_large: dict[str, Floats]) -> int:
-    from processing.retrieval.places.views import content_vector, view_svm, with_new_photos
+def _update_group(
+    store: Store, group: _Group, centres: Floats, unrelated: dict[str, Floats]
+) -> int:
+    from processing.retrieval.places.views import assign_views, view_svm, vlad
 
     @lru_cache(maxsize=200)
-    def words(at: int) -> Local:
+    def words(at: int) -> LocalFeatures:
         return read_features(store, photos[at]).words
 
     photos = group.photos[:_MAX_PHOTOS]
-    ids = np.array([it["id"] for it in photos], str)
-    vectors = np.array([content_vector(words(at), centres) for at in range(len(photos))])
+    ids = np.array([photo["id"] for photo in photos], str)
+    vectors = np.array([vlad(words(at), centres) for at in range(len(photos))])
     before = read_arrays(store, group.earlier) if group.earlier else {}
     known = dict(zip(before.get("ids", ()), before.get("views", ()), strict=True))
     kept_svms = {
-        frozenset(before["ids"][before["views"] == at]): it
-        for at, it in enumerate(before.get("svms", ()))
+        frozenset(before["ids"][before["views"] == at]): svm
+        for at, svm in enumerate(before.get("svms", ()))
     }
-    views = with_new_photos(np.array([known.get(it, -1) for it in ids], int), vectors, words)
+    views = assign_views(np.array([known.get(image, -1) for image in ids], int), vectors, words)
     views = np.unique(views, return_inverse=True)[1]
-    others = np.array([it for key, it in at_large.items() if key not in ids]).reshape(
+    others = np.array([vector for key, vector in unrelated.items() if key not in ids]).reshape(
         -1, centres.size
     )
     svms, positions, tags, fits = [], [], [], np.zeros(len(ids))
@@ -157,7 +162,9 @@ def _update_group(store: Store, group: _Group, centres: Floats, at_large: dict[s
         fits[own] = vectors[own] @ vectors[own].mean(axis=0)
         rows = [photos[at] for at in np.flatnonzero(own)]
         positions.append(mean_position(_degrees(rows)))
-        found = Counter(tag.strip() for it in rows for tag in (it["tags"] or "").split(",") if tag)
+        found = Counter(
+            tag.strip() for row in rows for tag in (row["tags"] or "").split(",") if tag
+        )
         tags.append(",".join(tag for tag, _ in found.most_common(8)))
     order = np.argsort(-fits, kind="stable")
     arrays = {"ids": ids[order], "views": views[order], "tags": np.array(tags, str)}

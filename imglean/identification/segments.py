@@ -9,7 +9,7 @@ import numpy as np
 from cluster.store import Store
 from imglean.dataset.keys import digest
 from imglean.identification.features import all_features
-from imglean.identification.state import FOLDER, VOICES, Segment
+from imglean.identification.state import BAGS, FOLDER, Segment
 from imglean.identification.vocabularies import load_vocabularies
 from processing.arrays import Floats, Integers
 from processing.retrieval.inverted import POSTING, Probes, inverted_file
@@ -19,22 +19,22 @@ _ID_BYTES = 32
 
 def write_segment(task: tuple[Store, str, list[str]]) -> Segment:
     store, vocabulary, files = task
-    vocabularies = load_vocabularies(store, vocabulary).by_voice
+    vocabularies = load_vocabularies(store, vocabulary).by_bag
     ids, signs = [], []
-    coded: dict[str, list[tuple[Integers, Integers]]] = {voice: [] for voice in VOICES}
-    for image_id, features in (it for file in files for it in all_features(store, file)):
+    coded: dict[str, list[tuple[Integers, Integers]]] = {bag: [] for bag in BAGS}
+    for image_id, features in (image for file in files for image in all_features(store, file)):
         ids.append(bytes.fromhex(image_id))
         signs.append(np.packbits(features.embedding > 0).tobytes())
-        for voice, found in coded.items():
-            words, signatures = vocabularies[voice].words(getattr(features, voice).descriptors)
+        for bag, found in coded.items():
+            words, signatures = vocabularies[bag].quantise(getattr(features, bag).descriptors)
             found.append((words.astype(np.uint16), signatures))
     sections = {"ids": b"".join(ids), "signs": b"".join(signs)}
-    for voice, found in coded.items():
-        starts, postings = inverted_file(found, vocabularies[voice].size)
+    for bag, found in coded.items():
+        starts, postings = inverted_file(found, vocabularies[bag].size)
         counts = np.array([len(words) for words, _ in found], "<u4")
         sections |= {
-            f"{voice} tables": counts.tobytes() + starts.tobytes(),
-            voice: postings.tobytes(),
+            f"{bag} tables": counts.tobytes() + starts.tobytes(),
+            bag: postings.tobytes(),
         }
     key = f"{FOLDER}/segments/{digest(files, vocabulary)}"
     store.write(key, list(sections.values()))
@@ -46,34 +46,37 @@ class SegmentReader:
     def __init__(self, store: Store, segment: Segment) -> None:
         self._store, self._segment = store, segment
 
-    def lengths(self, voice: str, words: Integers) -> Integers:
-        starts = self._tables[voice][1]
+    def lengths(self, bag: str, words: Integers) -> Integers:
+        starts = self._tables[bag][1]
         return starts[words + 1] - starts[words]  # type: ignore[no-any-return]
 
-    def scores(self, voice: str, probes: Probes, idf: Floats) -> Floats:
-        (counts, starts), lengths = self._tables[voice], self.lengths(voice, probes.words)
-        first = self._segment.sections[voice] + starts[probes.words][lengths > 0] * POSTING.itemsize
+    def scores(self, bag: str, probes: Probes, idf: Floats) -> Floats:
+        (counts, starts), lengths = self._tables[bag], self.lengths(bag, probes.words)
+        first = self._segment.sections[bag] + starts[probes.words][lengths > 0] * POSTING.itemsize
         ends = first + lengths[lengths > 0] * POSTING.itemsize
         data = self._store.read_ranges(self._segment.key, first.tolist(), ends.tolist())
         return probes.scores(np.frombuffer(data, POSTING), lengths, idf, counts)
 
     def embedding_scores(self, embedding: Floats) -> Floats:
-        """How many of the signs agree."""
+        """For each image, how many signs of its embedding agree with the query's."""
         signs = np.frombuffer(self._section("signs"), np.uint8).reshape(self._segment.images, -1)
         return np.bitwise_count(~signs ^ np.packbits(embedding > 0)).sum(axis=1)  # type: ignore[no-any-return]
 
     def ids(self, images: Sequence[int]) -> list[str]:
-        """`images` must be in rising order."""
-        starts = [self._segment.sections["ids"] + it * _ID_BYTES for it in images]
-        data = self._store.read_ranges(self._segment.key, starts, [it + _ID_BYTES for it in starts])
+        """The ids of the images with these numbers, which must be in rising order."""
+        starts = [self._segment.sections["ids"] + image * _ID_BYTES for image in images]
+        data = self._store.read_ranges(
+            self._segment.key, starts, [start + _ID_BYTES for start in starts]
+        )
         return [data[at : at + _ID_BYTES].hex() for at in range(0, len(data), _ID_BYTES)]
 
     @cached_property
     def _tables(self) -> dict[str, list[Integers]]:
-        """For each voice, each image's number of features, and where each word's list starts."""
-        tables = {it: np.frombuffer(self._section(f"{it} tables"), "<u4") for it in VOICES}
+        """For each bag, each image's number of features, and where each word's list starts."""
+        tables = {bag: np.frombuffer(self._section(f"{bag} tables"), "<u4") for bag in BAGS}
         return {
-            it: np.split(table.astype(int), [self._segment.images]) for it, table in tables.items()
+            bag: np.split(table.astype(int), [self._segment.images])
+            for bag, table in tables.items()
         }
 
     def _section(self, name: str) -> bytes:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from cluster.errors import InputError
 from cluster.store import Store
 
 VERSION = 1  # Of all that is under the folder, which `index` makes anew if this changes.
 FOLDER = "index"
-VOICES = ("words", "boundaries")
+BAGS = ("words", "boundaries")  # The bags of words. Each has a vocabulary and an inverted file.
 _KEY = f"{FOLDER}/state.json"
 
 
@@ -40,11 +41,17 @@ class IndexState:
             return None
         if stored.pop("is_neural", False):  # How the first release named its models.
             stored["models"] = "neural"
-        return cls(**stored | {"segments": [Segment(**it) for it in stored["segments"]]})
+        return cls(**stored | {"segments": [Segment(**fields) for fields in stored["segments"]]})
+
+    @classmethod
+    def require(cls, store: Store) -> "IndexState":
+        if (state := cls.read(store)) is None:
+            raise InputError(f"{store.location} has no index. Run `imglean index` first.")
+        return state
 
     def write(self, store: Store) -> None:
         store.write_json(_KEY, self)
 
     def keys(self) -> set[str]:
         own = _KEY, self.vocabulary, self.entries, self.word_counts, self.places
-        return {*own, *(it.key for it in self.segments)}
+        return {*own, *(segment.key for segment in self.segments)}

@@ -1,72 +1,76 @@
-"""Learn an index's vocabularies from a bounded sample, with the engine's k-means."""
+"""Learn an index's visual vocabularies by k-means, from a bounded sample of its descriptors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
 from cluster.engine import Engine
-from cluster.kmeans import distributed_kmeans
 from cluster.run.rows import Row
 from cluster.store import Store
 from cluster.store.arrays import read_arrays, write_arrays
 from imglean.dataset.keys import digest
 from imglean.identification.features import read_features
-from imglean.identification.state import FOLDER, VOICES
+from imglean.identification.state import BAGS, FOLDER
 from processing.arrays import Floats
-from processing.retrieval.features import LENGTH
+from processing.clustering.kmeans import kmeans
+from processing.clustering.partitions import serial_map
+from processing.retrieval.features import DESCRIPTOR_LENGTH
 from processing.retrieval.vocabulary import Vocabulary, centre_count
 
 SAMPLE_IMAGES = 800
-_SAMPLE_POINTS = 48_000
+_SAMPLE_DESCRIPTORS = 48_000
 _PARTITIONS = 8
-_USUAL_POINTS = {"words": 1000, "boundaries": 140}  # In an image.
-_CONTENT_CENTRES = 16
+_USUAL_DESCRIPTORS = {"words": 1000, "boundaries": 140}  # In an image.
+_VLAD_CENTRES = 16
 
 
 @dataclass(frozen=True)
 class Vocabularies:
-    by_voice: dict[str, Vocabulary]
-    content_centres: Floats
+    by_bag: dict[str, Vocabulary]
+    vlad_centres: Floats
 
 
 def fit_vocabularies(
     engine: Engine, store: Store, sample: Sequence[Row], images: int, seed: int
 ) -> str:
-    """`sample` has the places of some of the `images`. Gives the stored key."""
-    each = -(-_SAMPLE_POINTS // len(sample))
-    parts = [list(sample[at::_PARTITIONS]) for at in range(min(_PARTITIONS, len(sample)))]
+    """Fit and store the vocabularies for an index of `images` images, and return their key.
 
-    def centres(voice: str, columns: tuple[int, int], k: int) -> Floats:
-        loaders = [partial(_points, store, part, voice, columns, each) for part in parts]
-        values = len(sample) * min(each, _USUAL_POINTS[voice]) * LENGTH // 2
-        return distributed_kmeans(
-            engine, loaders, k, values=values, seed=seed, max_rounds=8
-        ).centres
-
-    arrays = {"content": centres("words", (0, LENGTH), _CONTENT_CENTRES)}
-    for voice in VOICES:
-        for half, start in enumerate((0, LENGTH // 2)):
-            k = centre_count(images * _USUAL_POINTS[voice])
-            arrays[f"{voice}{half}"] = centres(voice, (start, start + LENGTH // 2), k)
-    key = f"{FOLDER}/vocabularies/{digest([it['id'] for it in sample], images, seed)}.npz"
-    write_arrays(store, key, arrays)
+    `sample` gives the feature addresses of some of those images.
+    """
+    per_image = -(-_SAMPLE_DESCRIPTORS // len(sample))
+    shares = [sample[first::_PARTITIONS] for first in range(min(_PARTITIONS, len(sample)))]
+    partitions = engine.map(_read_descriptors, [(store, share, per_image) for share in shares])
+    fits = {"content": ([part["words"] for part in partitions], _VLAD_CENTRES, seed)}
+    for bag in BAGS:
+        k = centre_count(images * _USUAL_DESCRIPTORS[bag])
+        for half in range(2):
+            fits[f"{bag}{half}"] = [np.hsplit(part[bag], 2)[half] for part in partitions], k, seed
+    key = f"{FOLDER}/vocabularies/{digest([row['id'] for row in sample], images, seed)}.npz"
+    write_arrays(store, key, dict(zip(fits, engine.map(_fit_centres, fits.values()), strict=True)))
     return key
 
 
 @lru_cache(maxsize=2)
 def load_vocabularies(store: Store, key: str) -> Vocabularies:
     arrays = read_arrays(store, key)
-    by_voice = {it: Vocabulary(arrays[f"{it}0"], arrays[f"{it}1"]) for it in VOICES}
-    return Vocabularies(by_voice, arrays["content"])
+    by_bag = {bag: Vocabulary(arrays[f"{bag}0"], arrays[f"{bag}1"]) for bag in BAGS}
+    return Vocabularies(by_bag, arrays["content"])
 
 
-def _points(
-    store: Store, places: list[Row], voice: str, columns: tuple[int, int], each: int
-) -> Floats:
-    found = [np.zeros((1, LENGTH), np.float32)]  # So that even blank images give a vocabulary.
-    for place in places:
-        descriptors = getattr(read_features(store, place), voice).descriptors
-        found.append(descriptors[:: max(1, round(len(descriptors) / each))])
-    return np.vstack(found)[:, slice(*columns)]
+def _read_descriptors(task: tuple[Store, Sequence[Row], int]) -> dict[str, Floats]:
+    store, addresses, per_image = task
+    # A first row of zeros lets even blank images give a vocabulary.
+    found = {bag: [np.zeros((1, DESCRIPTOR_LENGTH), np.float32)] for bag in BAGS}
+    for address in addresses:
+        features = read_features(store, address)
+        for bag in BAGS:
+            descriptors = getattr(features, bag).descriptors
+            found[bag].append(descriptors[:: max(1, round(len(descriptors) / per_image))].copy())
+    return {bag: np.vstack(arrays) for bag, arrays in found.items()}
+
+
+def _fit_centres(task: tuple[list[Floats], int, int]) -> Floats:
+    partitions, k, seed = task
+    return kmeans(serial_map(partitions), k, seed=seed, max_rounds=8).centres

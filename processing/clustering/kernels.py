@@ -1,7 +1,7 @@
 """The compiled inner loops of `pruning`.
 
-Floors are lower bounds on squared distances. They are compared by their bits, as integers, which
-keeps their order and lets the compiler use vector minimums.
+Lower bounds on squared distances are compared by their bits, as integers, which keeps their order
+and lets the compiler use vector minimums.
 """
 
 from typing import Any
@@ -11,12 +11,12 @@ import numpy as np
 from processing.arrays import Floats, Integers
 from processing.compiling import compiled
 
-LANE = 16  # Centres are padded to a multiple of this, and scanned that many at a time.
+VECTOR_WIDTH = 16  # Centres are padded to a multiple of this, and scanned so many at once.
 _FAR = np.int32(0x7F000000)  # The bits of a huge float.
 
 
 @compiled
-def doubtful_rows(
+def unpruned_rows(
     labels: Integers, upper: Floats, lower: Floats, moves: Floats, rival_moves: Floats
 ) -> Integers:
     """Loosen Hamerly's bounds by how far the centres moved, and list the points they leave open."""
@@ -31,9 +31,9 @@ def doubtful_rows(
 
 
 @compiled
-def settle(
+def assign_rows(
     rows: Integers,
-    floors: Floats,
+    lower_bounds: Floats,
     points: Floats,
     centres: Floats,
     labels: Integers,
@@ -43,11 +43,11 @@ def settle(
     sums: Integers,
     counts: Integers,
 ) -> None:
-    """Find each row's nearest centre, measuring only those whose floor is under the best so far.
+    """Find each row's nearest centre, skipping those whose lower bound passes the best so far.
 
-    `floors` has a row for each row. A label of -1 marks a point that is in no sum yet.
+    `lower_bounds` is rows x centres. A label of -1 marks a point that is in no sum yet.
     """
-    bits = floors.view(np.int32)
+    bits = lower_bounds.view(np.int32)
     box = np.empty(1, np.float32)
     box_bits = box.view(np.int32)
     for at in range(len(rows)):
@@ -55,34 +55,39 @@ def settle(
         old = labels[row]
         best = old if old >= 0 else _lowest(bits, at)
         bits[at, best] = _FAR
-        box[0] = best_gap = _gap(points, row, centres, best)
+        box[0] = best_distance = _squared_distance(points, row, centres, best)
         limit, second_bits, second = box_bits[0], _FAR, np.float32(np.inf)
-        for lane in range(bits.shape[1] // LANE):
-            start = np.uint64(lane * LANE)  # Unsigned, so that no check for wrapping is compiled.
+        for chunk in range(bits.shape[1] // VECTOR_WIDTH):
+            # Unsigned, so that no check for negative indices is compiled.
+            start = np.uint64(chunk * VECTOR_WIDTH)
             least = _FAR
-            for place in range(LANE):
-                least = min(least, bits[at, start + np.uint64(place)])
+            for offset in range(VECTOR_WIDTH):
+                least = min(least, bits[at, start + np.uint64(offset)])
             if least > limit:
                 second_bits = min(second_bits, least)
                 continue
-            for centre in range(lane * LANE, (lane + 1) * LANE):
-                floor = bits[at, np.uint64(centre)]
-                if floor > limit:
-                    second_bits = min(second_bits, floor)
+            for centre in range(chunk * VECTOR_WIDTH, (chunk + 1) * VECTOR_WIDTH):
+                bound = bits[at, np.uint64(centre)]
+                if bound > limit:
+                    second_bits = min(second_bits, bound)
                     continue
-                gap = _gap(points, row, centres, centre)
-                if gap < best_gap or (gap == best_gap and centre < best):
-                    second, best_gap, best = best_gap, gap, centre
-                    box[0] = gap
+                distance = _squared_distance(points, row, centres, centre)
+                if distance < best_distance or (distance == best_distance and centre < best):
+                    second, best_distance, best = best_distance, distance, centre
+                    box[0] = distance
                     limit = box_bits[0]
                 else:
-                    second = min(second, gap)
+                    second = min(second, distance)
         box_bits[0] = second_bits
-        labels[row], upper[row], lower[row] = best, np.sqrt(best_gap), np.sqrt(min(second, box[0]))
+        labels[row], upper[row], lower[row] = (
+            best,
+            np.sqrt(best_distance),
+            np.sqrt(min(second, box[0])),
+        )
         if best != old:
-            _tally(points, row, best, 1, scale, sums, counts)
+            _add_to_sums(points, row, best, 1, scale, sums, counts)
             if old >= 0:
-                _tally(points, row, old, -1, scale, sums, counts)
+                _add_to_sums(points, row, old, -1, scale, sums, counts)
 
 
 @compiled
@@ -94,7 +99,7 @@ def _lowest(bits: Integers, at: int) -> Any:
 
 
 @compiled
-def _gap(points: Floats, row: int, centres: Floats, centre: int) -> np.float32:
+def _squared_distance(points: Floats, row: int, centres: Floats, centre: int) -> np.float32:
     total = np.float32(0)
     for axis in range(points.shape[1]):
         difference = points[row, axis] - centres[centre, axis]
@@ -103,7 +108,7 @@ def _gap(points: Floats, row: int, centres: Floats, centre: int) -> np.float32:
 
 
 @compiled
-def _tally(
+def _add_to_sums(
     points: Floats, row: int, centre: int, sign: int, scale: float, sums: Integers, counts: Integers
 ) -> None:
     counts[centre] += sign

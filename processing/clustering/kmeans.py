@@ -7,8 +7,8 @@ import numpy as np
 from processing.arrays import Floats, Integers
 from processing.clustering.partitions import Partition, PartitionMap, serial_map
 
-_SEEDING_TURNS = 4
-_MAX_SEEDING_TURNS = 30
+_SEEDING_ROUNDS = 4
+_MAX_SEEDING_ROUNDS = 30
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,10 @@ def kmeans(
     max_rounds: int = 100,
     tolerance: float = 1e-4,
 ) -> Clustering:
-    """Stops when a round lowers the cost by less than the share `tolerance`.
+    """Cluster n x d points, or partitions of them, into at most `k` clusters.
 
-    The result depends on the partitions and the seed, and not on where the partitions are.
+    It stops when a round lowers the cost by less than the share `tolerance`. The result depends on
+    the partitions and the seed, and not on where the partitions are.
     """
     if k < 1:
         raise ValueError("k must be at least 1")
@@ -47,7 +48,7 @@ def kmeans(
         previous_cost = cost
         moved = np.sum([part.sums for part in totals], axis=0) / np.maximum(counts, 1)[:, None]
         if not is_used.all():
-            spares = _worst_served(over, centres, int((~is_used).sum()))
+            spares = _farthest_points(over, centres, int((~is_used).sum()))
             moved[~is_used] = np.vstack([spares, centres[~is_used][len(spares) :]])
         centres = moved.astype(np.float32)
     return Clustering(centres[is_used], counts[is_used], cost, rounds)
@@ -61,11 +62,11 @@ def _seed(over: PartitionMap, k: int, seed: int) -> Floats:
     candidates = over(Partition.first_candidate, seed)[
         random.choice(len(sizes), p=sizes / sizes.sum())
     ]
-    for turn in range(1, _MAX_SEEDING_TURNS):
+    for seeding_round in range(1, _MAX_SEEDING_ROUNDS):
         cost = sum(over(Partition.candidate_cost, candidates))
-        if cost == 0 or (turn > _SEEDING_TURNS and len(candidates) >= k):
+        if cost == 0 or (seeding_round > _SEEDING_ROUNDS and len(candidates) >= k):
             break
-        drawn = over(Partition.draw_candidates, candidates, max(k, 16) / cost, seed, turn)
+        drawn = over(Partition.draw_candidates, candidates, max(k, 16) / cost, seed, seeding_round)
         candidates = np.vstack([candidates, np.unique(np.vstack(drawn), axis=0)])
     weights = np.sum(over(Partition.candidate_weights, candidates), axis=0)
     return _greedy_plus_plus(candidates[weights > 0], weights[weights > 0], k, random)
@@ -79,26 +80,28 @@ def _greedy_plus_plus(
         return points
     centred = points - points.mean(axis=0, dtype=float)
     norms = np.einsum("ij,ij->i", centred, centred)
-    gaps = np.full(len(points), np.inf)
-    chances = weights.astype(float)
+    distances = np.full(len(points), np.inf)
+    probabilities = weights.astype(float)
     chosen: list[int] = []
-    while len(chosen) < k and chances.sum() > 0:
-        draws = random.choice(len(points), 2 + int(np.log(k)), p=chances / chances.sum())
+    while len(chosen) < k and probabilities.sum() > 0:
+        draws = random.choice(
+            len(points), 2 + int(np.log(k)), p=probabilities / probabilities.sum()
+        )
         to_draws = np.maximum(norms[draws, None] + norms - 2 * centred[draws] @ centred.T, 0)
-        options = np.minimum(gaps, to_draws)
+        options = np.minimum(distances, to_draws)
         best = int(np.argmin(options @ weights))
         chosen.append(draws[best])
-        gaps = options[best]
-        gaps[draws[best]] = 0
-        chances = weights * gaps
+        distances = options[best]
+        distances[draws[best]] = 0
+        probabilities = weights * distances
     return points[chosen]
 
 
-def _worst_served(over: PartitionMap, centres: Floats, count: int) -> Floats:
+def _farthest_points(over: PartitionMap, centres: Floats, count: int) -> Floats:
     found = over(Partition.farthest, centres, count)
-    points, gaps = (
+    points, distances = (
         np.vstack([part[0] for part in found]),
         np.concatenate([part[1] for part in found]),
     )
-    worst = np.argsort(-gaps, kind="stable")[:count]
-    return points[worst[gaps[worst] > 0]]
+    worst = np.argsort(-distances, kind="stable")[:count]
+    return points[worst[distances[worst] > 0]]

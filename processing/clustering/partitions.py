@@ -25,7 +25,10 @@ class Totals:
 
 
 class Partition:
-    """Its state only saves time: a partition made anew midway gives the same answers."""
+    """Some of the points, n x d, with the steps of k-means that need them.
+
+    Its state only saves time: a partition that is made anew midway gives the same answers.
+    """
 
     def __init__(self, points: Floats, number: int = 0) -> None:
         self.points = np.ascontiguousarray(points, np.float32)
@@ -35,29 +38,33 @@ class Partition:
         self._pruned: PrunedAssignment | None = None
         self._seen = 0
         self._closest = np.zeros(len(points), np.int64)
-        self._gaps = np.full(len(points), np.inf, np.float32)
+        self._distances = np.full(len(points), np.inf, np.float32)
 
     def size(self) -> int:
         return len(self.points)
 
     def first_candidate(self, seed: int) -> Floats:
         self._seen = 0
-        self._gaps[:] = np.inf
+        self._distances[:] = np.inf
         return self.points[self._random(seed, 0).permutation(len(self.points))[:1]]
 
     def candidate_cost(self, candidates: Floats) -> float:
         """The sum of squared distances to the candidates, which may only have been added to."""
         if len(candidates) > self._seen and len(self.points):
-            closest, gaps = nearest(self.points, candidates[self._seen :])
-            is_closer = gaps < self._gaps
+            closest, distances = nearest(self.points, candidates[self._seen :])
+            is_closer = distances < self._distances
             self._closest[is_closer] = closest[is_closer] + self._seen
-            self._gaps[is_closer] = gaps[is_closer]
+            self._distances[is_closer] = distances[is_closer]
             self._seen = len(candidates)
-        return float(self._gaps.sum(dtype=float))
+        return float(self._distances.sum(dtype=float))
 
-    def draw_candidates(self, candidates: Floats, rate: float, seed: int, turn: int) -> Floats:
+    def draw_candidates(
+        self, candidates: Floats, rate: float, seed: int, seeding_round: int
+    ) -> Floats:
         self.candidate_cost(candidates)
-        return self.points[self._random(seed, turn).random(len(self.points)) < rate * self._gaps]
+        return self.points[
+            self._random(seed, seeding_round).random(len(self.points)) < rate * self._distances
+        ]
 
     def candidate_weights(self, candidates: Floats) -> Integers:
         self.candidate_cost(candidates)
@@ -71,18 +78,18 @@ class Partition:
 
             self._pruned = self._pruned or PrunedAssignment(self.points)
             return Totals(*self._pruned.totals(centres))
-        labels, gaps = nearest(self.points, centres)
-        sums = np.stack([np.bincount(labels, it, len(centres)) for it in self.points.T], axis=1)
-        return Totals(sums, np.bincount(labels, minlength=len(centres)), gaps.sum(dtype=float))
+        labels, distances = nearest(self.points, centres)
+        sums = np.stack([np.bincount(labels, axis, len(centres)) for axis in self.points.T], axis=1)
+        return Totals(sums, np.bincount(labels, minlength=len(centres)), distances.sum(dtype=float))
 
     def farthest(self, centres: Floats, count: int) -> tuple[Floats, Floats]:
-        """The worst served points and their squared distances, to refill empty clusters."""
-        _, gaps = nearest(self.points, centres)
-        worst = np.argsort(-gaps, kind="stable")[:count]
-        return self.points[worst], gaps[worst]
+        """The points farthest from their centres, and their squared distances."""
+        _, distances = nearest(self.points, centres)
+        worst = np.argsort(-distances, kind="stable")[:count]
+        return self.points[worst], distances[worst]
 
-    def _random(self, seed: int, turn: int) -> np.random.Generator:
-        return np.random.default_rng([seed, self._number, turn])
+    def _random(self, seed: int, seeding_round: int) -> np.random.Generator:
+        return np.random.default_rng([seed, self._number, seeding_round])
 
 
 class PartitionMap(Protocol):

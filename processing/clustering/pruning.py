@@ -1,19 +1,19 @@
 """Exact Lloyd assignment that skips most distances.
 
 Two bounds do the skipping. Hamerly's rule out whole points whose centre cannot have changed. For
-the other points, one thin matrix product in the leading principal axes gives a floor under every
-distance, and only centres whose floor is low enough are measured in full.
+the other points, one thin matrix product in the leading principal axes gives a lower bound on
+every distance, and only centres whose bound is low enough are measured in full.
 """
 
 import numpy as np
 
 from processing.arrays import Floats, Integers
-from processing.clustering.kernels import LANE, doubtful_rows, settle
+from processing.clustering.kernels import VECTOR_WIDTH, assign_rows, unpruned_rows
 
 _BLOCK_VALUES = 1 << 16
 _AXES_SAMPLE = 4000
 _LEFT_OUT_VARIANCE = 0.18
-_ROUNDING = 2e-5  # Of squared norms: floors are lowered by this, so that rounding hides no centre.
+_ROUNDING = 2e-5  # Of squared norms: bounds are lowered by this, so that rounding hides no centre.
 
 
 class PrunedAssignment:
@@ -22,12 +22,12 @@ class PrunedAssignment:
         self._origin = sample.mean(axis=0)
         self._axes = _leading_axes(sample - self._origin)
         self._points = np.empty_like(points)
-        self._sketches = np.empty((len(points), self._axes.shape[1] + 3), np.float32)
+        self._projections = np.empty((len(points), self._axes.shape[1] + 3), np.float32)
         self._energy, largest = 0.0, 1e-15
         for start in range(0, len(points), 2048):
             block = slice(start, start + 2048)
             centred = np.subtract(points[block], self._origin, out=self._points[block])
-            norms = self._sketch(centred, self._sketches[block])
+            norms = self._project(centred, self._projections[block])
             self._energy += norms.sum(dtype=float)
             largest = max(largest, float(norms.max()))
         # Sums are kept in whole numbers, so moving points in and out of them leaves no trace.
@@ -49,23 +49,33 @@ class PrunedAssignment:
             moves = np.linalg.norm(centres - self._centres, axis=1) * np.float32(1 + _ROUNDING)
             rival_moves = np.full_like(moves, moves.max())
             rival_moves[moves.argmax()] = np.sort(moves)[-2:][0]
-            rows = doubtful_rows(*bounds, moves, rival_moves)
+            rows = unpruned_rows(*bounds, moves, rival_moves)
         self._centres = centres
 
-        partners = self._partners(centres)
-        size = max(256, _BLOCK_VALUES // len(partners))
+        terms = self._centre_terms(centres)
+        size = max(256, _BLOCK_VALUES // len(terms))
         for block in np.split(rows, range(size, len(rows), size)):
-            floors = self._sketches.take(block, axis=0) @ partners.T
-            settle(
-                block, floors, self._points, centres, *bounds, self._scale, self._sums, self._counts
+            lower_bounds = self._projections.take(block, axis=0) @ terms.T
+            assign_rows(
+                block,
+                lower_bounds,
+                self._points,
+                centres,
+                *bounds,
+                self._scale,
+                self._sums,
+                self._counts,
             )
 
         sums, counts = self._sums / self._scale, self._counts.copy()
         cost = self._energy + ((counts[:, None] * centres.astype(float) - 2 * sums) * centres).sum()
         return sums + counts[:, None] * self._origin.astype(float), counts, max(float(cost), 0.0)
 
-    def _sketch(self, vectors: Floats, out: Floats) -> Floats:
-        """The leading coordinates, the length of the rest, the squared norm, and 1."""
+    def _project(self, vectors: Floats, out: Floats) -> Floats:
+        """Write the leading coordinates, the length of the rest, the squared norm and 1 to `out`.
+
+        Returns the squared norms.
+        """
         leading = vectors @ self._axes
         norms = np.einsum("ij,ij->i", vectors, vectors)
         rest = norms * (1 + _ROUNDING) - np.einsum("ij,ij->i", leading, leading)
@@ -73,14 +83,17 @@ class PrunedAssignment:
         out[:, -2], out[:, -1] = norms * (1 - _ROUNDING), 1
         return norms
 
-    def _partners(self, centres: Floats) -> Floats:
-        """Rows whose product with a sketch is at most the squared distance."""
-        partners = np.zeros((-(-len(centres) // LANE) * LANE, self._sketches.shape[1]), np.float32)
-        self._sketch(centres, partners[: len(centres)])
-        partners[:, :-2] *= -2
-        partners[:, -2:] = partners[:, [-1, -2]]
-        partners[len(centres) :, -1] = np.inf
-        return partners
+    def _centre_terms(self, centres: Floats) -> Floats:
+        """Rows whose product with a projected point is at most the squared distance."""
+        terms = np.zeros(
+            (-(-len(centres) // VECTOR_WIDTH) * VECTOR_WIDTH, self._projections.shape[1]),
+            np.float32,
+        )
+        self._project(centres, terms[: len(centres)])
+        terms[:, :-2] *= -2
+        terms[:, -2:] = terms[:, [-1, -2]]
+        terms[len(centres) :, -1] = np.inf
+        return terms
 
 
 def _leading_axes(sample: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""An inverted file, and tf-idf scores from the few of its lists that a query touches."""
+"""The inverted file of a bag of words, scored by tf-idf with Hamming embedding."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,56 +10,75 @@ from processing.retrieval.vocabulary import Vocabulary
 
 POSTING = np.dtype([("signature", "<u8"), ("image", "<u2")])
 
-_PROBES = 5
-_BITS = 20  # That may differ between the signatures of a match.
-_WEIGHTS = np.exp(-((np.arange(_BITS + 1) / 13) ** 2)).astype(np.float32)
+
+@dataclass(frozen=True)
+class HammingParameters:
+    """Near the values of Jegou, Douze and Schmid, and checked on the training half of `covers`."""
+
+    words_per_descriptor: int = 5  # Multiple assignment, for the query only.
+    max_distance: int = 20  # Bits of 64 that may differ between the signatures of a match.
+    sigma: float = 13  # Bits. A match's vote falls as a Gaussian of its distance.
+    extra_features: int = 50  # Added to each image's count, so that bare images do not win.
+
+
+_HAMMING = HammingParameters()
+_VOTES = np.exp(-((np.arange(_HAMMING.max_distance + 1) / _HAMMING.sigma) ** 2)).astype(np.float32)
 
 
 def inverted_file(
     images: Iterable[tuple[Integers, Integers]], size: int
 ) -> tuple[Integers, Integers]:
-    """From each image's words and signatures: where each word's list starts, and the lists."""
+    """Build posting lists for `size` words, from each image's words and signatures.
+
+    Returns where each word's list starts (size + 1 offsets), and all the lists in one array.
+    """
     words, signatures = zip(*images, strict=True)
-    owners = np.repeat(np.arange(len(words), dtype=np.uint16), [len(it) for it in words])
+    owners = np.repeat(np.arange(len(words), dtype=np.uint16), list(map(len, words)))
     flat = np.concatenate(words).ravel().astype(np.uint16)
     order = np.argsort(flat, kind="stable")
     postings = np.empty(len(order), POSTING)
-    postings["signature"], postings["image"] = (
-        np.concatenate(signatures).ravel()[order],
-        owners[order],
-    )
+    postings["signature"] = np.concatenate(signatures).ravel()[order]
+    postings["image"] = owners[order]
     return np.r_[0, np.cumsum(np.bincount(flat, minlength=size))].astype("<u4"), postings
 
 
 @dataclass(frozen=True)
 class Probes:
-    words: Integers  # Each once, in rising order.
-    places: Integers  # For each probe: its word's place in `words`,
-    features: Integers  # the query's feature that it is for,
-    signatures: Integers  # and that feature's signature there.
+    """A query's look-ups. Each probe is one descriptor in one of its nearest words."""
+
+    words: Integers  # The distinct words, in rising order.
+    word_indices: Integers  # For each probe: its word's index in `words`,
+    features: Integers  # its descriptor's index in the query,
+    signatures: Integers  # and that descriptor's signature in the word.
 
     @classmethod
     def of(cls, descriptors: Floats, vocabulary: Vocabulary) -> "Probes":
-        words, signatures = vocabulary.words(descriptors, _PROBES)
-        unique, places = np.unique(words.ravel(), return_inverse=True)
-        return cls(
-            unique, places, np.repeat(np.arange(len(words)), words.shape[1]), signatures.ravel()
-        )
+        words, signatures = vocabulary.quantise(descriptors, _HAMMING.words_per_descriptor)
+        distinct, word_indices = np.unique(words.ravel(), return_inverse=True)
+        features = np.repeat(np.arange(len(words)), words.shape[1])
+        return cls(distinct, word_indices, features, signatures.ravel())
 
     def scores(
         self, postings: Integers, lengths: Integers, idf: Floats, counts: Integers
     ) -> Floats:
-        """`postings` are the lists of `words`, with `lengths`. Images have `counts` features."""
-        spans = lengths[self.places]
+        """The tf-idf score of each image.
+
+        `postings` joins the lists of `words`, whose `lengths` and `idf` are given. `counts` is each
+        image's number of features.
+        """
+        spans = lengths[self.word_indices]
         probes = np.repeat(np.arange(len(spans), dtype=np.int32), spans)
-        starts = (np.cumsum(lengths) - lengths)[self.places] - (np.cumsum(spans) - spans)
-        at = np.arange(len(probes)) + np.repeat(starts, spans)
-        bits = np.bitwise_count(postings["signature"][at] ^ np.repeat(self.signatures, spans))
-        close = np.flatnonzero(bits <= _BITS)
-        probes, images = probes[close], postings["image"][at[close]].astype(np.int64)
-        votes = _WEIGHTS[bits[close]] * idf[self.places[probes]] ** 2
-        # A repeated pattern would let one feature vote many times for one image.
+        starts = (np.cumsum(lengths) - lengths)[self.word_indices] - (np.cumsum(spans) - spans)
+        read = np.arange(len(probes)) + np.repeat(starts, spans)
+        distances = np.bitwise_count(
+            postings["signature"][read] ^ np.repeat(self.signatures, spans)
+        )
+        close = np.flatnonzero(distances <= _HAMMING.max_distance)
+        probes, images = probes[close], postings["image"][read[close]].astype(np.int64)
+        votes = _VOTES[distances[close]] * idf[self.word_indices[probes]] ** 2
+        # Burstiness: a repeated pattern would let one feature vote many times for one image.
         _, pairs, repeats = np.unique(
             self.features[probes] * len(counts) + images, return_inverse=True, return_counts=True
         )
-        return np.bincount(images, votes / repeats[pairs], len(counts)) / np.sqrt(counts + 50)
+        totals = np.bincount(images, votes / repeats[pairs], len(counts))
+        return totals / np.sqrt(counts + _HAMMING.extra_features)

@@ -1,4 +1,4 @@
-"""RootSIFT (Arandjelovic and Zisserman 2012)."""
+"""RootSIFT keypoints (Arandjelovic and Zisserman 2012), with tilts simulated as in ASIFT."""
 
 from collections.abc import Sequence
 
@@ -6,42 +6,57 @@ import cv2
 import numpy as np
 
 from processing.arrays import Floats, Pixels
-from processing.dedup.landmarks import at_side
-from processing.retrieval.features import Local, no_features
+from processing.images.shrinking import fitted_size, shrink
+from processing.retrieval.features import LocalFeatures
 
-SIDE, DETAILED_SIDE = 560, 1024
+SIDE, DETAILED_SIDE = 560, 1024  # The longer side, in pixels, at which keypoints are found.
 _UPRIGHT_POINTS = 3500
 _LEAST_SIDE = 240  # A thumbnail is enlarged, since its detail is finer than the first octave.
+_CONTRAST = 0.02  # The strongest points are kept, so a low threshold only helps dim pictures.
 
 
-def root_sift(rgb: Pixels, count: int, squeeze: float = 1) -> Local:
-    """`squeeze` narrows the picture first, or flattens it if over 1, as a side view would."""
-    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    grey = at_side(grey, side := int(np.clip(max(grey.shape), _LEAST_SIDE, SIDE)))
-    # The strongest are kept, so a low threshold only helps dim and plain pictures.
-    sift = cv2.SIFT.create(count, contrastThreshold=0.02)
-    return _local(*sift.detectAndCompute(_squeezed(grey, squeeze), None), side)
+def root_sift(rgb: Pixels, count: int, tilt: float = 1) -> LocalFeatures:
+    """The strongest `count` keypoints of a picture.
+
+    A `tilt` under 1 first scales the width by it, and one over 1 divides the height by it. The
+    frames are then those in the tilted picture.
+    """
+    grey = _at_working_size(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
+    sift = cv2.SIFT.create(count, contrastThreshold=_CONTRAST)
+    return _root_normalised(*sift.detectAndCompute(_tilted(grey, tilt), None), max(grey.shape))
 
 
-def upright_sift(rgb: Pixels, squeeze: float = 1) -> Local:
-    """Many finer and steadier points, for pictures that were both taken upright."""
-    grey, side = _squeezed(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), squeeze), max(rgb.shape[:2])
-    sift = cv2.SIFT.create(contrastThreshold=0.02)
-    found = {(it.pt, it.size): it for it in sift.detect(grey, None)}.values()
-    points = sorted(found, key=lambda it: -it.response * it.size**0.3)[:_UPRIGHT_POINTS]
+def upright_sift(rgb: Pixels, tilt: float = 1) -> LocalFeatures:
+    """Many keypoints at full size, all with angle 0, for pictures that were both taken upright."""
+    grey, side = _tilted(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), tilt), max(rgb.shape[:2])
+    sift = cv2.SIFT.create(contrastThreshold=_CONTRAST)
+    found = {(point.pt, point.size): point for point in sift.detect(grey, None)}.values()
+    points = sorted(found, key=lambda point: -point.response * point.size**0.3)[:_UPRIGHT_POINTS]
     for point in points:
         point.angle, point.size = 0, point.size * 1.3
-    return _local(*sift.compute(grey, points), side) if points else no_features()
+    return _root_normalised(*sift.compute(grey, points), side) if points else LocalFeatures.empty()
 
 
-def _squeezed(grey: Pixels, squeeze: float) -> Pixels:
-    size = np.ceil(np.multiply(grey.shape[::-1], [min(squeeze, 1), min(1 / squeeze, 1)]))
+def _at_working_size(grey: Pixels) -> Pixels:
+    height, width = grey.shape
+    if (side := max(width, height)) >= _LEAST_SIDE:
+        return shrink(grey, fitted_size(width, height, SIDE))
+    size = [max(1, round(length * _LEAST_SIDE / side)) for length in (width, height)]
+    return cv2.resize(grey, size, interpolation=cv2.INTER_CUBIC)
+
+
+def _tilted(grey: Pixels, tilt: float) -> Pixels:
+    size = np.ceil(np.multiply(grey.shape[::-1], [min(tilt, 1), min(1 / tilt, 1)]))
     return cv2.resize(grey, size.astype(int).tolist(), interpolation=cv2.INTER_AREA)
 
 
-def _local(points: Sequence[cv2.KeyPoint], descriptors: Floats, side: int) -> Local:
+def _root_normalised(
+    points: Sequence[cv2.KeyPoint], descriptors: Floats, side: int
+) -> LocalFeatures:
     if not points:
-        return no_features()
-    places = np.array([(*it.pt, it.size, it.angle) for it in points], np.float32)
-    places *= np.array([1 / side, 1 / side, 1 / side, np.pi / 180], np.float32)
-    return Local(places, np.sqrt(descriptors / (descriptors.sum(axis=1, keepdims=True) + 1e-6)))
+        return LocalFeatures.empty()
+    frames = np.array([(*point.pt, point.size, point.angle) for point in points], np.float32)
+    frames *= np.array([1 / side, 1 / side, 1 / side, np.pi / 180], np.float32)
+    return LocalFeatures(
+        frames, np.sqrt(descriptors / (descriptors.sum(axis=1, keepdims=True) + 1e-6))
+    )

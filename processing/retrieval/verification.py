@@ -1,113 +1,164 @@
-"""Geometric verification: how many matched features one change of view explains."""
+"""Geometric verification: Lowe's ratio test, then RANSAC with local optimisation.
+
+As in Philbin et al. (2007), one pair of frames is a whole hypothesis, so all are tried and nothing
+is random. `benchmarks/identification.py` compares this with OpenCV's RANSAC and USAC.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from processing.arrays import Flags, Floats
-from processing.retrieval.features import Local
+from processing.retrieval.features import LocalFeatures
 
-_RATIO = 0.88
-_MAX_PAIRS = 300
+
+@dataclass(frozen=True)
+class VerificationParameters:
+    """Chosen on the training halves of `covers`, `turntable` and `landmarks`."""
+
+    max_ratio: float = 0.88  # Of the distances to the nearest and the second nearest descriptor.
+    clear_ratio: float = 0.6  # An inlier counts as 1 up to this ratio,
+    least_weight: float = 0.4  # and as this at `max_ratio`.
+    max_matches: int = 300
+    # A match may miss a hypothesis by a share of its distance from it, plus some frame sizes.
+    keypoint_tolerance: tuple[float, float] = (0.3, 1.5)
+    boundary_tolerance: tuple[float, float] = (0.15, 0.6)
+    # How far a match's own scale and rotation may be from the hypothesis, and from the refit.
+    hypothesis_frame_error: float = 0.5
+    refit_frame_error: float = 0.55
+    refit_tolerances: tuple[float, ...] = (0.3, 0.18, 0.12)  # Shares of the inliers' spread,
+    refit_floor: float = 0.008  # plus this share of the picture's side.
+    shear_penalty: float = 0.04
+    cells: int = 70  # Along the picture's side. Inliers in one cell count once.
+    boundary_bandwidth: float = 0.25  # Of the Gaussian kernel between boundary descriptors.
+    boundary_reach: float = 0.8  # In cell sizes: aligned points that are further apart differ.
+
+
+_VERIFY = VerificationParameters()
 
 
 @dataclass(frozen=True)
 class Verified:
     strength: float
-    points: Floats  # Rows of x and y in the query, then x and y in the match.
+    points: Floats  # Inliers x 4: x and y in the query, then x and y in the other picture.
 
 
-NOTHING = Verified(0, np.empty((0, 4)))
+UNVERIFIED = Verified(0, np.empty((0, 4)))
 
 
-def verify_words(query: Local, other: Local) -> Verified:
-    """The strength counts the verified points, each by how distinctive its match is."""
-    if min(len(query.places), len(other.places)) < 3:
-        return NOTHING
-    gaps = _squared_gaps(other.descriptors, query.descriptors)
-    theirs, ours = np.arange(len(gaps)), gaps.argmin(axis=1)
-    best = gaps[theirs, ours]
-    is_mutual = best <= gaps.min(axis=0)[ours]
-    gaps[theirs, ours] = np.inf
-    ratios = np.sqrt(best.clip(0) / (gaps.min(axis=1) + 1e-6))
-    theirs = np.flatnonzero(is_mutual & (ratios < _RATIO))
-    theirs = theirs[np.argsort(ratios[theirs], kind="stable")[:_MAX_PAIRS]]
-    here, there = query.places[ours[theirs]], other.places[theirs]
-    if len(theirs) < 3:
-        return NOTHING
-    inliers = np.flatnonzero(_refitted(here, there, _best_hypothesis(here, there, 0.3, 1.5)))
+def ratio_test(query: LocalFeatures, other: LocalFeatures) -> tuple[Floats, Floats, Floats]:
+    """Mutual nearest neighbours that pass Lowe's ratio test, the most distinctive first.
+
+    Returns their frames in the query, their frames in the other picture, and their ratios.
+    """
+    distances = _squared_distances(other.descriptors, query.descriptors)
+    theirs, ours = np.arange(len(distances)), distances.argmin(axis=1)
+    nearest = distances[theirs, ours]
+    is_mutual = nearest <= distances.min(axis=0)[ours]
+    distances[theirs, ours] = np.inf
+    ratios = np.sqrt(nearest.clip(0) / (distances.min(axis=1) + 1e-6))
+    theirs = np.flatnonzero(is_mutual & (ratios < _VERIFY.max_ratio))
+    theirs = theirs[np.argsort(ratios[theirs], kind="stable")[: _VERIFY.max_matches]]
+    return query.frames[ours[theirs]], other.frames[theirs], ratios[theirs]
+
+
+def affine_inliers(here: Floats, there: Floats) -> Flags:
+    """Which of the matched frames one affine map explains."""
+    return _refit_affine(here, there, _ransac(here, there, _VERIFY.keypoint_tolerance))
+
+
+def count_inliers(here: Floats, there: Floats, ratios: Floats, is_inlier: Flags) -> Verified:
+    """The strength is the number of distinct inliers, each weighted by its ratio."""
+    inliers = np.flatnonzero(is_inlier)
     # A keypoint with two orientations, or a crowd on one letter, is a single piece of evidence.
-    for places in (here, there):
-        cells = np.rint(places[inliers, :2] * 70) @ [1, 100]
+    for frames in (here, there):
+        cells = np.rint(frames[inliers, :2] * _VERIFY.cells) @ [1, 2 * _VERIFY.cells]
         inliers = inliers[np.sort(np.unique(cells, return_index=True)[1])]
-    weights = np.interp(ratios[theirs[inliers]], [0.6, _RATIO], [1, 0.4])
+    weights = np.interp(
+        ratios[inliers], [_VERIFY.clear_ratio, _VERIFY.max_ratio], [1, _VERIFY.least_weight]
+    )
     return Verified(float(weights.sum()), np.c_[here[inliers, :2], there[inliers, :2]])
 
 
-def verify_boundaries(query: Local, other: Local) -> Verified:
-    """The strength, from 0 to 1, is how well the two boundaries agree where they lie together."""
-    if not len(query.places) or not len(other.places):
-        return NOTHING
-    likeness = np.exp(-_squared_gaps(query.descriptors, other.descriptors) / 0.25)
-    nearest = likeness.argmax(axis=1)
-    here, there = query.places, other.places[nearest]
-    weights = likeness.max(axis=1)
-    is_inlier = _best_hypothesis(here, there, 0.15, 0.6, weights)
-    mapped = _affine(here[is_inlier], there[is_inlier], here)
-    apart = np.abs((mapped @ [1, 1j])[:, None] - other.places[:, :2] @ [1, 1j])
-    likeness *= apart < 0.8 * other.places[:, 2].clip(np.median(other.places[:, 2]))
-    strength = (likeness.max(axis=1).mean() + likeness.max(axis=0).mean()) / 2
-    shown = np.flatnonzero(likeness.max(axis=1) > 0.4)
-    return Verified(
-        float(strength), np.c_[here[shown, :2], other.places[likeness.argmax(axis=1)[shown], :2]]
-    )
+def verify_keypoints(query: LocalFeatures, other: LocalFeatures) -> Verified:
+    """Match two sets of keypoints, and count the matches that agree on one affine map."""
+    if min(len(query), len(other)) < 3:
+        return UNVERIFIED
+    here, there, ratios = ratio_test(query, other)
+    if len(ratios) < 3:
+        return UNVERIFIED
+    return count_inliers(here, there, ratios, affine_inliers(here, there))
 
 
-def _squared_gaps(first: Floats, second: Floats) -> Floats:
-    gaps = first @ (-2 * second).T
-    gaps += np.einsum("ij,ij->i", first, first)[:, None]
-    gaps += np.einsum("ij,ij->i", second, second)
-    return gaps
+def verify_boundaries(query: LocalFeatures, other: LocalFeatures) -> Verified:
+    """Align two objects' boundaries. The strength, from 0 to 1, is how well they then agree."""
+    if not len(query) or not len(other):
+        return UNVERIFIED
+    distances = _squared_distances(query.descriptors, other.descriptors)
+    similarity = np.exp(-distances / _VERIFY.boundary_bandwidth)
+    here, there = query.frames, other.frames[similarity.argmax(axis=1)]
+    is_inlier = _ransac(here, there, _VERIFY.boundary_tolerance, similarity.max(axis=1))
+    mapped = _map_affine(here[is_inlier], there[is_inlier], here)
+    apart = np.abs((mapped @ [1, 1j])[:, None] - other.frames[:, :2] @ [1, 1j])
+    sizes = other.frames[:, 2]
+    similarity *= apart < _VERIFY.boundary_reach * sizes.clip(np.median(sizes))
+    strength = (similarity.max(axis=1).mean() + similarity.max(axis=0).mean()) / 2
+    shown = np.flatnonzero(similarity.max(axis=1) > 0.4)
+    partners = similarity.argmax(axis=1)[shown]
+    return Verified(float(strength), np.c_[here[shown, :2], other.frames[partners, :2]])
 
 
-def _best_hypothesis(
-    here: Floats, there: Floats, slack: float, reach: float, weights: Floats | None = None
+def _squared_distances(first: Floats, second: Floats) -> Floats:
+    distances = first @ (-2 * second).T
+    distances += np.einsum("ij,ij->i", first, first)[:, None]
+    distances += np.einsum("ij,ij->i", second, second)
+    return distances
+
+
+def _ransac(
+    here: Floats, there: Floats, tolerance: tuple[float, float], weights: Floats | None = None
 ) -> Flags:
-    """Each pair of features implies a shift, scale and turn (Philbin et al. 2007)."""
-    ours, theirs = ((it[:, 0] + 1j * it[:, 1]).astype("c8") for it in (here, there))
-    factors = (there[:, 2] / here[:, 2] * np.exp(1j * (there[:, 3] - here[:, 3]))).astype("c8")
+    """The inliers of the best similarity transform that a single pair of frames implies."""
+    ours, theirs = ((frames[:, 0] + 1j * frames[:, 1]).astype("c8") for frames in (here, there))
+    factors = _scaled_rotations(here, there).astype("c8")
     steps = factors[:, None] * (ours - ours[:, None])
     errors = np.abs(theirs - theirs[:, None] - steps)
-    agree = errors < slack * np.abs(steps) + reach * there[:, 2]
-    agree &= np.abs(factors / factors[:, None] - 1) < 0.5
+    agree = errors < tolerance[0] * np.abs(steps) + tolerance[1] * there[:, 2]
+    agree &= np.abs(factors / factors[:, None] - 1) < _VERIFY.hypothesis_frame_error
     best = (agree.sum(axis=1) if weights is None else agree @ weights).argmax()
     return agree[best]
 
 
-def _refitted(here: Floats, there: Floats, is_inlier: Flags) -> Flags:
-    """An affine map, with room for depth and perspective, and then a tighter one."""
-    turns = np.exp(1j * (there[:, 3] - here[:, 3])) * there[:, 2] / here[:, 2]
-    is_alike = np.abs(turns / turns[is_inlier].mean() - 1) < 0.55
-    for share in (0.3, 0.18, 0.12):
+def _refit_affine(here: Floats, there: Floats, is_inlier: Flags) -> Flags:
+    """Local optimisation: refit an affine map to the inliers, with a falling tolerance."""
+    factors = _scaled_rotations(here, there)
+    is_alike = np.abs(factors / factors[is_inlier].mean() - 1) < _VERIFY.refit_frame_error
+    for share in _VERIFY.refit_tolerances:
         if is_inlier.sum() < 4:
             break
-        extent = np.linalg.norm(there[is_inlier, :2].std(axis=0))
-        errors = np.linalg.norm(
-            _affine(here[is_inlier], there[is_inlier], here) - there[:, :2], axis=1
-        )
-        is_inlier = is_alike & (errors < share * extent + 0.008)
+        spread = np.linalg.norm(there[is_inlier, :2].std(axis=0))
+        mapped = _map_affine(here[is_inlier], there[is_inlier], here)
+        errors = np.linalg.norm(mapped - there[:, :2], axis=1)
+        is_inlier = is_alike & (errors < share * spread + _VERIFY.refit_floor)
     return is_inlier
 
 
-def _affine(here: Floats, there: Floats, places: Floats) -> Floats:
-    """Maps `places`. It leans to a similarity, so that points on a line cannot squash the plane."""
-    ours, theirs, all_ours = (it[:, :2].astype(float) @ [1, 1j] for it in (here, there, places))
+def _scaled_rotations(here: Floats, there: Floats) -> Floats:
+    """Each match's change of scale and angle, as a complex factor."""
+    return there[:, 2] / here[:, 2] * np.exp(1j * (there[:, 3] - here[:, 3]))
+
+
+def _map_affine(here: Floats, there: Floats, frames: Floats) -> Floats:
+    """Map the positions of `frames` by the least-squares affine map from `here` to `there`.
+
+    Shear is penalised, so that points on one line cannot collapse the plane.
+    """
+    ours, theirs, wanted = (part[:, :2].astype(float) @ [1, 1j] for part in (here, there, frames))
     centred, target = ours - ours.mean(), theirs - theirs.mean()
     basis = np.stack([centred, centred.conj()], axis=1)
     system = basis.conj().T @ basis
-    system += np.diag([1e-12, 1e-12 + 0.04 * system[0, 0].real])
-    turn, shear = np.linalg.solve(system, basis.conj().T @ target)
-    mapped = (
-        theirs.mean() + turn * (all_ours - ours.mean()) + shear * (all_ours - ours.mean()).conj()
-    )
+    system += np.diag([1e-12, 1e-12 + _VERIFY.shear_penalty * system[0, 0].real])
+    rotation, shear = np.linalg.solve(system, basis.conj().T @ target)
+    offsets = wanted - ours.mean()
+    mapped = theirs.mean() + rotation * offsets + shear * offsets.conj()
     return np.c_[mapped.real, mapped.imag]

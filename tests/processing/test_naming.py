@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from processing.retrieval.naming.titles import WordCounts, title_of
 from processing.retrieval.naming.voting import vote
-from processing.retrieval.places.distances import grouped, mean_position, metres_between
+from processing.retrieval.places.distances import group_positions, mean_position, metres_between
 
 NOTHING_KNOWN = WordCounts(0, {})
 PAPER = [
@@ -86,7 +86,7 @@ def test_distances_hold_at_the_date_line_and_the_poles():
 def test_photos_lie_within_500_m_of_their_centre_and_new_ones_move_none(centre, seed):
     degrees = centre + np.random.default_rng(seed).normal(0, 0.006, (40, 2))
     degrees[:, 0] = degrees[:, 0].clip(-90, 90)
-    groups, centres = grouped(degrees[20:], np.empty((0, 2)))
-    later, more = grouped(degrees, centres)
+    groups, centres = group_positions(degrees[20:], np.empty((0, 2)))
+    later, more = group_positions(degrees, centres)
     assert (later[20:] == groups).all() and (metres_between(degrees, more[later]) <= 500.01).all()
     assert (metres_between(more[:, None][:, 0], more[0])[1:] > 500).all()

@@ -29,34 +29,41 @@ class Token:
 
 
 def is_noisy(text: str, creator: str | None) -> bool:
+    """Whether a text holds markup, a file name or the creator's surname."""
     is_credited = creator and set(words(creator)[-1:]) & set(words(text))
-    return bool(is_credited) or any(it.search(text) for it in (_MARKUP, _CAMERA_FILE, _EXTENSION))
+    return bool(is_credited) or any(
+        pattern.search(text) for pattern in (_MARKUP, _CAMERA_FILE, _EXTENSION)
+    )
 
 
 def word_runs(text: str, creator: str | None = None) -> list[list[Token]]:
+    """Split a caption at punctuation, markup, dates, file names and the creator's name."""
     text = _MARKUP.sub("|", html.unescape(text[: 4 * _MAX_LENGTH]))[:_MAX_LENGTH]
     for pattern in (_EXTENSION, _CAMERA_FILE):
         text = pattern.sub("|", text)
     text = _DATE.sub("|", text.replace("_", " "))
     runs = []
     for piece in _BREAK.split(text):
-        tokens = [Token(it, " ".join(words(it)) or "and") for it in _TOKEN.findall(piece)]
+        tokens = [Token(word, " ".join(words(word)) or "and") for word in _TOKEN.findall(piece)]
         runs += _without(tokens, words(creator or ""))
     return [run for run in runs if run]
 
 
 def _without(tokens: list[Token], name: list[str]) -> list[list[Token]]:
-    """A first name goes only beside the surname, for "David" may be the work of a David."""
-    keys = [it.key.removesuffix(" s").split() for it in tokens]
+    """Split the tokens where a person's name stands.
+
+    A first name is cut only beside the surname, since "David" may be the work of a David.
+    """
+    keys = [token.key.removesuffix(" s").split() for token in tokens]
     is_name = [bool(name) and name[-1] in key for key in keys]
-    initials = {it[0] for it in name}
+    initials = {word[0] for word in name}
     for at in reversed(range(len(tokens) - 1)):
         is_name[at] |= is_name[at + 1] and set(keys[at]) <= {*name, *initials}
     for at in range(1, len(tokens)):  # As in "Moore Henry".
         is_name[at] |= is_name[at - 1] and set(keys[at]) <= set(name)
     is_name = [
-        it or (key == ["by"] and later)
-        for it, key, later in zip(is_name, keys, [*is_name[1:], False], strict=False)
+        is_cut or (key == ["by"] and later)
+        for is_cut, key, later in zip(is_name, keys, [*is_name[1:], False], strict=False)
     ]
     runs: list[list[Token]] = [[]]
     for token, is_cut in zip(tokens, is_name, strict=True):

@@ -1,4 +1,4 @@
-"""Positions on the globe. As points in space they have no seam at the date line or the poles."""
+"""Positions on the globe. As Cartesian points they have no seam at the date line or the poles."""
 
 from collections import defaultdict
 from itertools import product
@@ -11,36 +11,39 @@ GROUP_METRES = 500
 _EARTH_METRES = 6_371_000
 
 
-def in_space(degrees: Floats) -> Floats:
-    """From rows of latitude and longitude to metres from the Earth's centre."""
+def to_cartesian(degrees: Floats) -> Floats:
+    """Convert n x 2 latitudes and longitudes to n x 3 Cartesian coordinates, in metres."""
     lat, lon = np.radians(degrees).T
     axes = np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)
     return _EARTH_METRES * np.stack(axes, axis=-1)
 
 
 def metres_between(first: Floats, second: Floats) -> Floats:
-    chord = np.linalg.norm(in_space(first) - in_space(second), axis=-1)
+    """The great-circle distance between positions in degrees."""
+    chord = np.linalg.norm(to_cartesian(first) - to_cartesian(second), axis=-1)
     return 2 * _EARTH_METRES * np.arcsin(np.minimum(chord / (2 * _EARTH_METRES), 1))
 
 
 def mean_position(degrees: Floats) -> Floats:
-    x, y, z = in_space(degrees).mean(axis=0)
+    x, y, z = to_cartesian(degrees).mean(axis=0)
     return np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
 
 
-def grouped(degrees: Floats, centres: Floats) -> tuple[Integers, Floats]:
-    """Each position's group, and the centres with any new ones after them.
+def group_positions(degrees: Floats, centres: Floats) -> tuple[Integers, Floats]:
+    """Leader clustering: each position's group, and the centres with any new ones after them.
 
     A position joins the oldest centre within reach, so no new photo moves an old one.
     """
     known = np.vstack([centres.reshape(-1, 2), degrees])
-    points, chosen, groups = in_space(known), list[int](), []
+    points, chosen, groups = to_cartesian(known), list[int](), []
     cells: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for at, cell in enumerate(np.floor(points / GROUP_METRES).astype(int).tolist()):
-        around = product(*((it - 1, it, it + 1) for it in cell))
+        around = product(*((step - 1, step, step + 1) for step in cell))
         near = sorted(group for key in around for group in cells.get(key, ()))
         reached = (
-            it for it in near if np.linalg.norm(points[chosen[it]] - points[at]) <= GROUP_METRES
+            group
+            for group in near
+            if np.linalg.norm(points[chosen[group]] - points[at]) <= GROUP_METRES
         )
         group = next(reached, None) if at >= len(centres) else None
         if group is None:
