@@ -1,5 +1,6 @@
 """Read a run's results, whichever stages have run."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -30,6 +31,7 @@ class NameSummary:
     kept: int = 0
     dropped: dict[str, int] = field(default_factory=dict)  # By reason.
     failed: dict[str, int] = field(default_factory=dict)
+    suggested: dict[str, int] = field(default_factory=dict)  # Rows, by their `suggested_name`.
     prototypes: int | None = None
     parts: dict[str, str] = field(default_factory=dict)  # The key of each finished stage's table.
     inputs: str = ""  # A digest of all that its bucket's results came from,
@@ -45,6 +47,9 @@ class NameSummary:
         """From all of the name's rows."""
         self.found, self.downloaded = len(table), len(table) - table["id"].null_count
         self.kept, self.dropped, self.failed = 0, {}, {}
+        if "suggested_name" in table.column_names:
+            suggestions = Counter(table["suggested_name"].drop_null().to_pylist())
+            self.suggested = dict(suggestions.most_common(10))
         counts = table.group_by(["status", "reason"]).aggregate([([], "count_all")])
         for row in counts.sort_by(
             [("count_all", "descending"), ("reason", "ascending")]
@@ -131,7 +136,7 @@ def name_summaries(store: Store) -> dict[str | None, NameSummary]:
         summaries[name] = NameSummary(name, prototypes=earlier.prototypes if earlier else None)
         summaries[name].count(current_rows(pa.concat_tables([*judged, table])))
         relabelled |= {name} & labels.keys()
-    for table in name_tables(store, [], relabelled) if relabelled else ():
+    for table in name_tables(store, ["suggested_name"], relabelled) if relabelled else ():
         summaries[table["name"][0].as_py()].count(table)
     return summaries
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 
 import numpy as np
 from PIL import Image, ImageFilter
@@ -12,6 +13,7 @@ from processing.dedup.index import best_candidates, groups_of
 from processing.dedup.verification import are_copies
 from tests.support.edits import EDITS
 from tests.support.pictures import encoded
+from tests.support.sites import redirect
 from training.graphics import graphic
 
 PAGODA, FLOWER = map(Image.fromarray, load_sample_images().images)
@@ -119,3 +121,27 @@ def test_a_graphic_sent_for_many_urls_is_a_placeholder(site, crawls):
         .names
     )
     assert (status.kept, status.dropped) == (1, {"placeholder": 4, "duplicate": 3})
+
+
+def verdicts_after_fetching(crawls, rows):
+    crawls.fetch(rows)
+    run = Run(crawls.store.location, {"models": "classic"}, workers=1)
+    run.process(until="filter")
+    return Counter(row["reason"] for row in run.rows())
+
+
+def test_a_photo_sent_for_many_unrelated_urls_is_a_placeholder_under_any_names(site, crawls):
+    site.routes = {f"/{n}.jpg": encoded(PAGODA) for n in range(12)} | {"/own.jpg": encoded(FLOWER)}
+    rows = [{"source": url, "name": f"name {n}"} for n, url in enumerate(site.images(12))]
+    rows += [{"source": f"{site.url}/own.jpg?visitor={n}", "name": "flower"} for n in range(12)]
+    assert verdicts_after_fetching(crawls, rows) == {"placeholder": 12, None: 1, "duplicate": 11}
+
+
+def test_many_urls_that_redirect_to_one_address_give_a_placeholder(site, new_site, crawls):
+    site.routes = {"/removed.jpg": encoded(PAGODA)}
+    urls = []
+    for host in range(4):
+        moved = redirect(f"{site.url}/removed.jpg")
+        (other := new_site()).routes = {f"/{host}-{n}.jpg": moved for n in range(3)}
+        urls += [other.url + path for path in other.routes]
+    assert verdicts_after_fetching(crawls, urls) == {"placeholder": 12}
