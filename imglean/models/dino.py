@@ -1,52 +1,35 @@
 """DINOv2, whose patch tokens describe appearance in detail."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import partial
 
-from cluster.errors import ImgleanError
+import numpy as np
+
 from cluster.progress import Progress
-from imglean.models.base import (
-    PatchEmbedder,
-    PictureEmbedder,
-)
+from imglean.models.base import PatchEmbedder
+from imglean.models.fetching import build_graph
 from processing.arrays import Floats, Pixels
-from processing.networks.names import DINO, NETWORKS
-from processing.weights import load_weights
-
-if TYPE_CHECKING:
-    pass
+from processing.networks.releases import DINO
 
 
-def _fetch(network: str) -> None:
-    from importlib.util import find_spec
-
-    if not find_spec("torch"):
-        raise ImgleanError(
-            "The neural models need the extra: pip install '.[neural]'. Or use --models classic."
-        )
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    for file in NETWORKS[network]:
-        if not isinstance(try_to_load_from_cache(network, file), str):
-            hf_hub_download(network, file)
-
-
-class Dino(PictureEmbedder, PatchEmbedder):
-    side = 224
-    fingerprint = DINO
+class Dino(PatchEmbedder):
+    @property
+    def fingerprint(self) -> str:
+        return DINO.fingerprint
 
     def fetch(self, progress: Progress) -> None:
-        _fetch(DINO)
+        from processing.networks.dino import dino_graph
+        from processing.networks.runtime import integer_weight_type
+
+        for weight_type in ("float32", integer_weight_type()):
+            build_graph(DINO, weight_type, partial(dino_graph, weight_type=weight_type), progress)
 
     def embed(self, pictures: Sequence[Pixels]) -> Floats:
-        from processing.networks.dino import dino_features, dino_input
+        from processing.networks.dino import dino_embedding
 
-        return dino_features([dino_input(rgb) for rgb in pictures])
+        return np.array([dino_embedding(rgb) for rgb in pictures])
 
     def patch_grids(self, pictures: Sequence[Pixels], side: int) -> Floats:
         from processing.networks.dino import dino_grids
 
         return dino_grids(pictures, side)
-
-    def general_embeddings(self) -> Floats:
-        return load_weights("neural")["negatives"]

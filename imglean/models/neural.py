@@ -2,28 +2,31 @@
 
 from collections.abc import Sequence
 
-from cluster.progress import Progress
 from imglean.models.base import (
     Models,
     NameScorer,
+    PictureEmbedder,
     StyleJudge,
 )
-from imglean.models.dino import Dino, _fetch
+from imglean.models.dino import Dino
 from imglean.models.segmenters import HintedSegmenter
 from processing.arrays import Floats, Pixels
-from processing.networks.names import SIGLIP
 from processing.numeric import logistic
 from processing.weights import load_weights, weights_digest
 
 
-class Siglip(NameScorer):
-    fingerprint = SIGLIP
+class DinoPictures(Dino, PictureEmbedder):
+    side = 224
 
-    def fetch(self, progress: Progress) -> None:
-        _fetch(SIGLIP)
+    def general_embeddings(self) -> Floats:
+        return load_weights("neural")["negatives"]
+
+
+class Siglip(NameScorer):
+    fingerprint = "siglip"
 
     def log_odds(self, pictures: Sequence[Pixels], name: str) -> Floats:
-        from processing.networks.dino import agreement
+        from processing.networks.siglip1 import agreement
 
         return agreement(pictures, name)
 
@@ -41,4 +44,4 @@ class LinearStyleJudge(StyleJudge):
 
 
 def build() -> Models:
-    return Models("neural", Dino(), LinearStyleJudge(), HintedSegmenter(), Siglip(), Dino())
+    return Models("neural", DinoPictures(), LinearStyleJudge(), HintedSegmenter(), Siglip(), Dino())

@@ -1,1 +1,1 @@
-"""The `neural` extra: DINOv2 for appearance, and SigLIP for agreement with a name."""
+"""Pretrained transformers, run by ONNX Runtime from their publishers' weights."""

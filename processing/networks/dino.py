@@ -1,118 +1,109 @@
-"""The two networks, from Hugging Face's cache. They run on a GPU if there is one."""
+"""DINOv2 (Oquab et al., 2023), whose tokens describe appearance in detail.
+
+The functions read graphs from the cache, where `imglean.models.dino.Dino.fetch` puts them.
+"""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-import torch
-import transformers
 
 from processing.arrays import Floats, Pixels
-from processing.networks.names import DINO, SIGLIP
+from processing.networks.releases import DINO
+from processing.networks.runtime import Checkpoint, as_patches, integer_weight_type, open_session
+from processing.numeric import unit
 
-PATCH_GRID = 16
-_PATCH_SIDE = 14
-_DINO_SIDE, _SIGLIP_SIDE = 112, 224
-_IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+if TYPE_CHECKING:
+    from processing.networks.graphs import Block
 
-
-def dino_input(rgb: Pixels) -> Pixels:
-    return cv2.resize(rgb, (_DINO_SIDE, _DINO_SIDE), interpolation=cv2.INTER_AREA)
-
-
-def dino_features(inputs: Sequence[Pixels]) -> Floats:
-    """The class token and the mean patch token of each `dino_input`, side by side."""
-    tokens = _network(DINO)(_tensor(inputs, _IMAGENET_MEAN, _IMAGENET_SPREAD)).last_hidden_state
-    parts = [
-        torch.nn.functional.normalize(it, dim=1) for it in (tokens[:, 0], tokens[:, 1:].mean(1))
-    ]
-    return torch.cat([parts[0], 0.5 * parts[1]], dim=1).cpu().numpy()
+PATCH_GRID, PATCH_SIDE = 16, 14
+_WIDTH, _HEADS, _BLOCKS, _TRAINED_GRID = 384, 6, 12, 37
+_EMBEDDING_SIDE = 112
+_MEAN, _SPREAD = np.array([0.485, 0.456, 0.406], "f4"), np.array([0.229, 0.224, 0.225], "f4")
 
 
-def dino_grids(pictures: Sequence[Pixels], side: int) -> Floats:
+def dino_graph(folder: Path, weight_type: str) -> bytes:
+    """A graph from one picture's patches and grid size to what `dino_outputs` gives."""
+    from onnx import TensorProto
+
+    from processing.networks.graphs import Graph
+
+    weights, graph = Checkpoint(folder), Graph(_WIDTH, _HEADS, "Gelu", weight_type)
+    positions = weights["embeddings.position_embeddings"][0]
+    trained = positions[1:].T.reshape(1, _WIDTH, _TRAINED_GRID, _TRAINED_GRID)
+    grid = graph.add("Cast", graph.input("grid", [2]), to=TensorProto.INT64)
+    size = graph.add("Concat", np.array([1, _WIDTH]), grid, axis=0)
+    resized = graph.add("Resize", trained, "", "", size, mode="cubic")
+    resized = graph.add("Reshape", resized, np.array([1, _WIDTH, -1]))
+    patch = weights.layer("embeddings.patch_embeddings.projection")
+    tokens = graph.affine(graph.input("patches"), patch)
+    tokens = graph.add("Add", tokens, graph.add("Transpose", resized, perm=[0, 2, 1]))
+    tokens = graph.add("Concat", weights["embeddings.cls_token"] + positions[0], tokens, axis=1)
+
+    stream, middle, attention = graph.into_stream(tokens), [], []
+    by_head = np.repeat(np.eye(_HEADS, dtype="f4"), _WIDTH // _HEADS, axis=0)
+    for number in range(_BLOCKS):
+        stream, (queries, keys, _) = graph.block(stream, _block(weights, f"encoder.layer.{number}"))
+        products = graph.add("Mul", keys, graph.add("Gather", queries, np.array([0]), axis=1))
+        logits = graph.add("MatMul", products, by_head / (_WIDTH // _HEADS) ** 0.5)
+        attention.append(graph.add("Softmax", logits, axis=1))
+        if number + 1 in (7, 9):
+            middle.append(graph.out_of_stream(stream))
+    norm = weights.layer("layernorm")
+    last = graph.out_of_stream(stream)
+    last = graph.add("LayerNormalization", last, norm.weight, norm.bias, epsilon=1e-6)
+    return graph.serialised([last, *middle, graph.add("Concat", *attention, axis=2)])
+
+
+def dino_outputs(rgb: Pixels, rows: int, columns: int, *, int8: bool = False) -> list[Floats]:
+    """Run the network on a picture that is scaled to a grid of patches.
+
+    Gives the last tokens, those after seven and after nine blocks, and the attention that each
+    block's heads pay from the class token. Each has a row for that token, and then one for each
+    patch. `int8` is twice as quick, and takes the mean out of each of the middle tokens.
+    """
+    size = columns * PATCH_SIDE, rows * PATCH_SIDE
+    values = (
+        cv2.resize(rgb, size, interpolation=cv2.INTER_AREA) / np.float32(255) - _MEAN
+    ) / _SPREAD
+    session = open_session(DINO.graph_file(integer_weight_type() if int8 else "float32"))
+    inputs = {"patches": as_patches(values, PATCH_SIDE), "grid": np.array([rows, columns], "f4")}
+    return [output[0] for output in session.run(None, inputs)]
+
+
+def dino_embedding(rgb: Pixels) -> Floats:
+    """The class token and the mean patch token, side by side."""
+    tokens = dino_outputs(rgb, *[_EMBEDDING_SIDE // PATCH_SIDE] * 2)[0]
+    return np.concatenate([unit(tokens[0]), 0.5 * unit(tokens[1:].mean(axis=0))])
+
+
+def dino_grids(pictures: Sequence[Pixels], side: int, *, int8: bool = False) -> Floats:
     """The last token of each patch, for pictures of one shape, with `side` as their longer side."""
-    size = np.array(pictures[0].shape[1::-1])
-    columns, rows = np.maximum(np.rint(size / size.max() * side / _PATCH_SIDE), 2).astype(int)
-    scaled = [
-        cv2.resize(it, (columns * _PATCH_SIDE, rows * _PATCH_SIDE), interpolation=cv2.INTER_AREA)
-        for it in pictures
-    ]
-    tokens = _network(DINO)(_tensor(scaled, _IMAGENET_MEAN, _IMAGENET_SPREAD)).last_hidden_state
-    return tokens[:, 1:].unflatten(1, (rows, columns)).cpu().numpy()
+    size = np.array(pictures[0].shape[:2])
+    rows, columns = np.maximum(np.rint(size / size.max() * side / PATCH_SIDE), 2).astype(int)
+    tokens = [dino_outputs(rgb, rows, columns, int8=int8)[0][1:] for rgb in pictures]
+    return np.reshape(tokens, (len(pictures), rows, columns, -1))
 
 
-def dino_patches(rgb: Pixels) -> tuple[Floats, Floats, Floats]:
-    """For each patch of the picture, squeezed into a square, row by row: its last token, its tokens
-    after seven and nine blocks, and the attention that each head pays it from the class token."""
-    side = PATCH_GRID * _PATCH_SIDE
-    square = cv2.resize(rgb, (side, side), interpolation=cv2.INTER_AREA)
-    network = _network(DINO)
-    network.set_attn_implementation("eager")  # The fused kind gives no attention maps.
-    output = network(
-        _tensor([square], _IMAGENET_MEAN, _IMAGENET_SPREAD),
-        output_attentions=True,
-        output_hidden_states=True,
+def dino_patches(rgb: Pixels, *, int8: bool = False) -> tuple[Floats, Floats, Floats]:
+    """The last tokens, the normalised middle tokens and the attention, on a square grid."""
+    last, *middle, attention = dino_outputs(rgb, PATCH_GRID, PATCH_GRID, int8=int8)
+    return last[1:], np.hstack([unit(tokens[1:]) for tokens in middle]), attention[1:]
+
+
+def _block(weights: Checkpoint, name: str) -> "Block":
+    from processing.networks.graphs import Block
+
+    qkv = weights.layer(
+        *(f"{name}.attention.attention.{part}" for part in ("query", "key", "value"))
     )
-    network.set_attn_implementation("sdpa")
-    attention = torch.cat([it[0, :, 0] for it in output.attentions]).T
-    tokens = [torch.nn.functional.normalize(output.hidden_states[it][0], dim=1) for it in (7, 9)]
-    last, middle, attention = (
-        it[1:].cpu().numpy()
-        for it in (output.last_hidden_state[0], torch.cat(tokens, 1), attention)
+    return Block(
+        qkv.after(weights.layer(f"{name}.norm1")),
+        weights.layer(f"{name}.attention.output.dense").scaled(
+            weights[f"{name}.layer_scale1.lambda1"]
+        ),
+        weights.layer(f"{name}.mlp.fc1").after(weights.layer(f"{name}.norm2")),
+        weights.layer(f"{name}.mlp.fc2").scaled(weights[f"{name}.layer_scale2.lambda1"]),
     )
-    return last, middle, attention
-
-
-def agreement(pictures: Sequence[Pixels], name: str) -> Floats:
-    """SigLIP's log odds that "a photo of a NAME" is each picture's caption."""
-    network = _network(SIGLIP)
-    squares = [
-        cv2.resize(it, (_SIGLIP_SIDE, _SIGLIP_SIDE), interpolation=cv2.INTER_CUBIC)
-        for it in pictures
-    ]
-    images = network.vision_model(_tensor(squares, (0.5,) * 3, (0.5,) * 3)).pooler_output
-    cosines = torch.nn.functional.normalize(images, dim=1) @ _caption(name)
-    return (cosines * network.logit_scale.exp() + network.logit_bias).cpu().numpy()
-
-
-@lru_cache(maxsize=1)
-def _caption(name: str) -> Any:
-    text = f"a photo of a {name.replace('_', ' ')}."
-    # The network was trained on captions padded to their full length.
-    tokens = _tokenizer()(
-        text, padding="max_length", truncation=True, return_tensors="pt"
-    ).input_ids
-    embedding = _network(SIGLIP).text_model(tokens.to(_device())).pooler_output[0]
-    return embedding / embedding.norm()
-
-
-@cache
-def _tokenizer() -> Any:
-    return transformers.AutoTokenizer.from_pretrained(SIGLIP, local_files_only=True)
-
-
-@cache
-def _network(name: str) -> Any:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    network = transformers.AutoModel.from_pretrained(
-        name, use_safetensors=True, local_files_only=True
-    )
-    return network.eval().requires_grad_(False).to(_device())
-
-
-def _device() -> str:
-    return (
-        "cuda"
-        if torch.cuda.is_available()
-        else "mps"
-        if torch.backends.mps.is_available()
-        else "cpu"
-    )
-
-
-def _tensor(images: Sequence[Pixels], mean: Sequence[float], spread: Sequence[float]) -> Any:
-    values = (np.stack(images) / np.float32(255) - np.array(mean, "f4")) / np.array(spread, "f4")
-    return torch.from_numpy(values).permute(0, 3, 1, 2).to(_device())

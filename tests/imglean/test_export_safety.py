@@ -88,8 +88,7 @@ def test_a_broken_picture_is_named_and_passed_over_everywhere(tmp_path, format, 
     )
     assert run.export(tmp_path / "out", format, resize=resize, best=2) == 2
     assert (
-        sorted(samples(tmp_path / "out")) == ["b", "c"]
-        and len(attribution(tmp_path / "out")) == 2
+        sorted(samples(tmp_path / "out")) == ["b", "c"] and len(attribution(tmp_path / "out")) == 2
     )
     assert "a-cut" in notes[0] and notes[1] == "Left out 1 image that cannot be decoded."
     assert "# 2 images" in (tmp_path / "out/README.md").read_text()
