@@ -52,8 +52,8 @@ def train_shapes(
 ) -> Trained:
     """Learn from a folder whose subfolders are classes, and write the file `model`."""
     progress = progress or Progress()
-    files = [it for it in picture_files(folder) if len(it.stem.parts) > 1]
-    _check_classes([_class_of(it) for it in files], folder)
+    files = [file for file in picture_files(folder) if len(file.stem.parts) > 1]
+    _check_classes([_class_of(file) for file in files], folder)
     _check_replaceable(Path(model))
     (segmenter := load_models(models).segmenter).fetch(progress)
     work = partial(main_outline, segmenter=segmenter)
@@ -61,16 +61,18 @@ def train_shapes(
         work, files, seconds_each=0.01, workers=workers, progress=progress, stage="finding outlines"
     )
     results = list(zip(files, found, strict=True))
-    usable = [(_class_of(file), it) for file, it in results if not isinstance(it, Refusal)]
+    usable = [
+        (_class_of(file), result) for file, result in results if not isinstance(result, Refusal)
+    ]
     _check_classes([label for label, _ in usable], folder)
     classes, labels, counts = np.unique(
-        [it for it, _ in usable], return_inverse=True, return_counts=True
+        [label for label, _ in usable], return_inverse=True, return_counts=True
     )
     progress.update("training", 0, len(usable))
-    embedding, codes = Embedding.learn([it for _, it in usable], WORDS, seed, workers)
+    embedding, codes = Embedding.learn([outline for _, outline in usable], WORDS, seed, workers)
     save_model(ShapeModel.train(embedding, codes, labels), classes.tolist(), model)
     progress.update("training", len(usable), len(usable))
-    skipped = {file.text: str(it) for file, it in results if isinstance(it, Refusal)}
+    skipped = {file.text: str(result) for file, result in results if isinstance(result, Refusal)}
     return Trained(str(model), dict(zip(classes.tolist(), counts.tolist(), strict=True)), skipped)
 
 
@@ -82,6 +84,7 @@ def classify_shapes(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> list[Classified]:
+    """Give each picture's main object the best class of a model from `train_shapes`."""
     files = picture_files(images)
     load_model(model)
     (segmenter := load_models(models).segmenter).fetch(progress := progress or Progress())
@@ -94,14 +97,15 @@ def classify_shapes(
         stage="classifying",
     )
     return [
-        Classified(file.text, None, None, str(it))
-        if isinstance(it, Refusal)
-        else Classified(file.text, *it)
-        for file, it in zip(files, results, strict=True)
+        Classified(file.text, None, None, str(result))
+        if isinstance(result, Refusal)
+        else Classified(file.text, *result)
+        for file, result in zip(files, results, strict=True)
     ]
 
 
 def main_outline(data: bytes, segmenter: Segmenter) -> Points:
+    """The smoothed outline of an encoded image's main object. Raises `Refusal`."""
     if not (outlines := segmenter.trace(data).outlines):
         raise Refusal(Reason.BLANK, "no object was found")
     return smoothed(outlines[0].points)

@@ -1,4 +1,4 @@
-"""Fourier terms of closed outlines.
+"""Complex Fourier descriptors of closed outlines.
 
 An outline is read as x + iy along its arc length. Its 48 terms are the coefficients of the
 frequencies 1, -1, 2, -2, ... 24, -24, after position, size, angle, start point, winding and
@@ -34,7 +34,10 @@ class FourierShape:
 
 
 def describe(outline: Points) -> FourierShape:
-    """Raises `DegenerateOutline` if the points are not finite or enclose no area."""
+    """The normalised Fourier terms of an outline of (x, y) rows, and the pose that it had.
+
+    Raises `DegenerateOutline` if the points are not finite or enclose no area.
+    """
     points, origin = centred(outline)
     terms = np.empty(TERMS, complex)
     centre = coefficients(points, terms)
@@ -57,37 +60,37 @@ def outline_of(shape: FourierShape, count: int = 128) -> Points:
 
 
 def distances(first: Floats, second: Floats) -> Floats:
-    """Between every pair of rows of terms: the root mean square gap between the two outlines.
+    """The Procrustes distance between every pair of rows of terms, as first x second.
 
     Each pair is compared at its best rotation, start point and mirroring. So the distance is
     stable even for nearly symmetric shapes, whose canonical pose can flip.
     """
     second = np.concatenate([second, second.conj()]).astype("c8")
-    likeness, turns = np.empty((len(first), len(second) // 2)), _turns(128).astype("c8")
+    likeness, waves = np.empty((len(first), len(second) // 2)), _waves(128).astype("c8")
     for row, terms in zip(likeness, first, strict=True):
-        overlap = np.abs(second @ (terms.conj().astype("c8")[:, None] * turns)).max(axis=1)
+        overlap = np.abs(second @ (terms.conj().astype("c8")[:, None] * waves)).max(axis=1)
         row[:] = overlap.reshape(2, -1).max(axis=0)
     return np.sqrt(np.maximum(2 - 2 * likeness, 0))
 
 
 def aligned(terms: Floats, reference: Floats) -> Floats:
     """Each row at the rotation, start point and mirroring that lays it best on `reference`."""
-    both, turns = np.stack([terms, terms.conj()], axis=1), _turns(512)
-    overlaps = both.reshape(-1, TERMS) @ (reference.conj()[:, None] * turns)
+    both, waves = np.stack([terms, terms.conj()], axis=1), _waves(512)
+    overlaps = both.reshape(-1, TERMS) @ (reference.conj()[:, None] * waves)
     overlaps = overlaps.reshape(len(terms), -1)
     rows, best = np.arange(len(terms)), np.abs(overlaps).argmax(axis=1)
-    sides, shifts = np.divmod(best, turns.shape[1])
+    sides, shifts = np.divmod(best, waves.shape[1])
     rotations = np.exp(-1j * np.angle(overlaps[rows, best]))
-    return both[rows, sides] * turns[:, shifts].T * rotations[:, None]
+    return both[rows, sides] * waves[:, shifts].T * rotations[:, None]
 
 
 def drawn(terms: Floats, count: int = 128) -> Points:
     """The outline of terms alone, around the origin and with a size of about 1."""
-    points = terms @ _turns(count)
+    points = terms @ _waves(count)
     return np.stack([points.real, points.imag], axis=1)
 
 
 @lru_cache(maxsize=8)
-def _turns(count: int) -> Floats:
+def _waves(count: int) -> Floats:
     """Each frequency's wave at `count` places along an outline."""
     return np.exp(2j * np.pi * np.outer(FREQUENCIES, np.arange(count)) / count)

@@ -20,7 +20,7 @@ class Morphospace:
 
     @classmethod
     def of(cls, terms: Floats, upright: FourierShape) -> "Morphospace":
-        """`upright` is a typical shape, whose pose in its image the mean takes."""
+        """PCA of rows of terms. The mean takes the pose of `upright`, a typical shape."""
         terms = terms[:: -(-len(terms) // _MAX_FITTED)]
         mean = mean_shape(terms, upright)
         offsets = (aligned(terms, mean) - mean).view(float)
@@ -39,7 +39,7 @@ class Morphospace:
 
 
 def mean_shape(terms: Floats, upright: FourierShape) -> Floats:
-    """By generalised Procrustes alignment."""
+    """The mean of rows of terms, by generalised Procrustes alignment, posed like `upright`."""
     mean = (upright.terms.conj() if upright.mirrored else upright.terms) * np.exp(
         1j * upright.angle
     )

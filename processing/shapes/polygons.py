@@ -39,13 +39,13 @@ def resample(outline: Points, count: int) -> Points:
 
 
 def smoothed(trace: Points) -> Points:
-    """A trace of pixels without its stairs, whose length would depend on their direction."""
+    """Smooth away the stairs of a trace of pixels, whose length depends on their direction."""
     weights = {-2: 1, -1: 2, 0: 2, 1: 2, 2: 1} if len(trace) > 40 else {0: 8}
     return np.sum([weight * np.roll(trace, by, axis=0) for by, weight in weights.items()], 0) / 8
 
 
 def signed_area(outline: Points) -> float:
-    """Positive if the outline runs clockwise in an image."""
+    """The area by the shoelace formula. It is positive if the outline runs clockwise in an image."""
     x, y = (outline - outline[0]).T
     return float(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2
 
@@ -68,9 +68,9 @@ def matched_to(outline: Points, reference: Points) -> Points:
 
 
 def laid_on(outline: Points, reference: Points) -> Points:
-    """`outline` moved, scaled, turned and perhaps mirrored to lie on `reference`."""
+    """Procrustes fit: `outline` moved, scaled, rotated and perhaps mirrored onto `reference`."""
     outline = matched_to(resample(outline, len(reference)), reference)
-    path, target = ((it - it.mean(axis=0)) @ [1, 1j] for it in (outline, reference))
+    path, target = ((points - points.mean(axis=0)) @ [1, 1j] for points in (outline, reference))
     path = path.conj() if signed_area(outline) * signed_area(reference) < 0 else path
     path = path * np.exp(1j * np.angle(np.vdot(path, target))) * np.std(target) / np.std(path)
     return np.stack([path.real, path.imag], axis=1) + reference.mean(axis=0)

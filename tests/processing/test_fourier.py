@@ -87,8 +87,8 @@ def test_nearly_symmetric_shapes_align_whatever_their_canonical_pose(seed, angle
 
 def test_the_first_component_is_the_way_in_which_the_shapes_differ():
     stretches = np.linspace(1, 1.5, 12)
-    shapes = [describe(turned(blob(3) * [it, 1], 9 * it)) for it in stretches]
-    terms = np.array([it.terms for it in shapes])
+    shapes = [describe(turned(blob(3) * [stretch, 1], 9 * stretch)) for stretch in stretches]
+    terms = np.array([shape.terms for shape in shapes])
     space = Morphospace.of(terms, shapes[6])
     assert space.shares[0] > 0.95
     assert abs(np.corrcoef(space.scores(terms)[:, 0], stretches)[0, 1]) > 0.99

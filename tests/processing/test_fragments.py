@@ -16,7 +16,7 @@ LABELS = np.repeat(np.arange(4), 5)
 
 @pytest.fixture(scope="module")
 def coded():
-    return Embedding.learn([outline(it, n, angle=0) for n, it in enumerate(LABELS)], 200, 0)
+    return Embedding.learn([outline(family, n, angle=0) for n, family in enumerate(LABELS)], 200, 0)
 
 
 def test_evolution_ends_with_the_corners():
@@ -40,7 +40,7 @@ def test_fragments_ignore_pose_start_and_winding(family, angle, start, reverse):
 
 @given(st.integers(0, 999))
 def test_a_mirrored_fragment_is_a_permutation(family):
-    plain, mirrored = (fragments_of(outline(family) * [it, 1]).contexts for it in (1, -1))
+    plain, mirrored = (fragments_of(outline(family) * [side, 1]).contexts for side in (1, -1))
     assert nearest_gap(plain[:, MIRRORED], mirrored) < 0.5 * nearest_gap(plain, mirrored)
 
 

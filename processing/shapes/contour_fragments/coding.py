@@ -1,4 +1,4 @@
-"""A codebook of fragments, and locality-constrained linear coding with it."""
+"""A k-means codebook of fragments, and locality-constrained linear coding (LLC) with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,23 +10,21 @@ from processing.arrays import Floats, Integers, Points
 from processing.clustering.kmeans import kmeans
 from processing.compiling import compiled
 from processing.shapes.contour_fragments.contexts import MIRRORED, Fragments, fragments_of
+from processing.shapes.contour_fragments.parameters import PARAMETERS, TRAINING
 
 NEIGHBOURS = 5
-_DIMENSIONS = 56
-_WHITENING = 0.35  # Half would be full whitening.
-_SAMPLES_FOR_EACH_WORD = 30
 _MAX_SHAPES = 1500  # To learn from.
-_RIDGE = 0.01
+_RIDGE = PARAMETERS.coding_ridge  # Compiled code reads plain numbers only.
 
 
 @dataclass(frozen=True)
 class Codes:
-    """Rows are a shape's fragments, and then the same mirrored."""
+    """The LLC codes of an outline. Rows are its fragments, and then the same mirrored."""
 
     words: Integers  # The nearest few,
     weights: Floats  # and how to mix them to come closest to the fragment.
-    shares: Floats
-    directions: Floats
+    shares: Floats  # Of the outline's length.
+    directions: Floats  # Radians.
     gaps: Floats  # For each word, the squared distance to the nearest fragment.
 
 
@@ -38,17 +36,19 @@ class Codebook:
 
     @classmethod
     def learn(cls, outlines: Sequence[Points], size: int, seed: int) -> "Codebook":
+        """Cluster a sample of the outlines' fragments into at most `size` words."""
         random = np.random.default_rng(seed)
         chosen = random.permutation(len(outlines))[:_MAX_SHAPES]
-        each = -(-size * _SAMPLES_FOR_EACH_WORD // len(chosen))
+        each = -(-size * TRAINING.samples_for_each_word // len(chosen))
         sample = np.vstack(
-            [random.permutation(fragments_of(outlines[it]).contexts)[:each] for it in chosen]
+            [random.permutation(fragments_of(outlines[index]).contexts)[:each] for index in chosen]
         )
         sample[::2] = sample[::2][:, MIRRORED]
         mean = sample.mean(axis=0)
         sample -= mean
         variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
-        axes = axes[:, -_DIMENSIONS:] / (variances[-_DIMENSIONS:] + 1e-5) ** _WHITENING
+        main = slice(-TRAINING.dimensions, None)
+        axes = axes[:, main] / (variances[main] + 1e-5) ** TRAINING.whitening
         points = random.permutation(sample @ axes)
         start = points[: min(size, len(points) // 4)]
         return cls(mean, axes, kmeans(points, len(start), start=start, max_rounds=6).centres)
@@ -60,11 +60,12 @@ class Codebook:
         return Codes(words, weights, np.tile(fragments.shares, 2), directions, gaps)
 
     def projected(self, fragments: Fragments) -> Floats:
-        plain, mirrored = np.hsplit(fragments.contexts @ self._both_ways, 2)
+        """The shape contexts along the principal axes: plain rows, and then mirrored ones."""
+        plain, mirrored = np.hsplit(fragments.contexts @ self._plain_and_mirrored_axes, 2)
         return np.vstack([plain, mirrored]) - self.mean @ self.axes
 
     @cached_property
-    def _both_ways(self) -> Floats:
+    def _plain_and_mirrored_axes(self) -> Floats:
         return np.hstack([self.axes, self.axes[MIRRORED]])
 
 
@@ -91,12 +92,14 @@ def _code(points: Floats, products: Floats, centres: Floats) -> tuple[Integers, 
                     at -= 1
                 best[at], words[row, at] = squares[word], word
                 worst = best[-1]
-        _mix(points[row], centres, words[row], weights[row])
+        _reconstruction_weights(points[row], centres, words[row], weights[row])
     return words, weights, gaps
 
 
 @compiled
-def _mix(point: Floats, centres: Floats, words: Integers, weights: Floats) -> None:
+def _reconstruction_weights(
+    point: Floats, centres: Floats, words: Integers, weights: Floats
+) -> None:
     """Least squares with weights that sum to one, by elimination: LAPACK is slow at this size."""
     system = np.ones((NEIGHBOURS, NEIGHBOURS + 1))
     trace = 1e-9

@@ -11,13 +11,12 @@ import numpy as np
 from processing.arrays import Floats, Integers, Points
 from processing.compiling import compiled
 from processing.shapes.contour_fragments.evolution import salient_vertices
+from processing.shapes.contour_fragments.parameters import PARAMETERS
 from processing.shapes.polygons import centred, resample
 
-_VERTICES = 20
 _CONTOUR_POINTS = 400
 _FRAGMENT_POINTS = 65
 _REFERENCES, _RINGS, _SECTORS = 5, 5, 12
-_RING_EDGES = np.array([0.25, 0.5, 1, 2])  # In root mean square radii of the fragment.
 _GRID, _GRID_REACH = 128, 4.0
 LENGTH = _REFERENCES * _RINGS * _SECTORS
 
@@ -25,7 +24,7 @@ LENGTH = _REFERENCES * _RINGS * _SECTORS
 _STEPS = ((np.arange(_GRID) + 0.5) * 2 / _GRID - 1) * _GRID_REACH
 _OFFSETS = _STEPS + 1j * _STEPS[:, None]
 _BINS = (
-    np.digitize(np.abs(_OFFSETS), _RING_EDGES) * _SECTORS
+    np.digitize(np.abs(_OFFSETS), PARAMETERS.ring_edges) * _SECTORS
     + np.floor(np.angle(_OFFSETS) / (2 * np.pi) * _SECTORS + 0.5) % _SECTORS
 ).astype(np.uint8)
 # A mirrored fragment is walked from its other end, with left and right exchanged.
@@ -44,14 +43,14 @@ class Fragments:
 
 
 def fragments_of(outline: Points) -> Fragments:
-    """One for each ordered pair of vertices. Raises `DegenerateOutline`."""
+    """Describe the arc between each ordered pair of DCE vertices. Raises `DegenerateOutline`."""
     points = centred(outline)[0]
     # From the farthest point, so that the samples do not depend on the start.
     points = np.roll(points, -int(np.abs(points).argmax()))
     samples = resample(np.stack([points.real, points.imag], axis=1), _CONTOUR_POINTS)
     samples -= samples.mean(axis=0)
-    corners = salient_vertices(samples, _VERTICES)
-    starts, ends = (corners[it] for it in np.nonzero(1 - np.eye(_VERTICES)))
+    corners = salient_vertices(samples, PARAMETERS.vertices)
+    starts, ends = (corners[indices] for indices in np.nonzero(1 - np.eye(PARAMETERS.vertices)))
     lengths = (ends - starts) % _CONTOUR_POINTS
     places = samples[:, 0] + 1j * samples[:, 1]
     contexts, directions = _contexts(

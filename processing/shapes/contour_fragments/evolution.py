@@ -1,4 +1,4 @@
-"""Discrete contour evolution: the vertices that matter most to an outline's look."""
+"""Discrete contour evolution (DCE) of Latecki and Lakamper: an outline's salient vertices."""
 
 import numpy as np
 
@@ -8,16 +8,16 @@ from processing.compiling import compiled
 
 @compiled
 def salient_vertices(points: Points, count: int) -> Integers:
-    """Removes the least relevant vertex of a closed polygon until `count` are left."""
+    """The indices of the `count` vertices that remain as the least relevant are removed."""
     total = len(points)
     before, after = np.roll(np.arange(total), 1), np.roll(np.arange(total), -1)
-    relevance = np.array([_relevance(points, before[it], it, after[it]) for it in range(total)])
+    relevance = np.array([_relevance(points, before[n], n, after[n]) for n in range(total)])
     for _ in range(total - count):
         least = relevance.argmin()
         relevance[least] = np.inf
         after[before[least]], before[after[least]] = after[least], before[least]
-        for it in (before[least], after[least]):
-            relevance[it] = _relevance(points, before[it], it, after[it])
+        for vertex in (before[least], after[least]):
+            relevance[vertex] = _relevance(points, before[vertex], vertex, after[vertex])
     return np.flatnonzero(relevance < np.inf)
 
 

@@ -4,18 +4,18 @@ import cv2
 import numpy as np
 
 from processing.arrays import Points
+from processing.shapes.contour_fragments.parameters import PARAMETERS
 from processing.shapes.polygons import signed_area, smoothed
 
 _SIZE, _MAX_SIDE = 100, 600  # Pixels: the square root of the area, when it is drawn.
-_DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (15, 15))
-_EVENING = 0.4  # Half would make the shape as wide as it is long.
+_DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (PARAMETERS.closing_diameter,) * 2)
 
 
 def forms_of(outline: Points) -> list[Points]:
-    """As it is, with narrow gaps closed, and stretched to be nearly as wide as long."""
+    """The outline as it is, after morphological closing, and after affine normalisation."""
     outline = np.asarray(outline, float) - np.min(outline, axis=0)
     outline *= min(_SIZE / np.sqrt(abs(signed_area(outline))), _MAX_SIDE / outline.max())
-    return [outline, _closed(outline), _evened(outline)]
+    return [outline, _closed(outline), _affine_normalised(outline)]
 
 
 def _closed(outline: Points) -> Points:
@@ -26,9 +26,9 @@ def _closed(outline: Points) -> Points:
     return smoothed(trace[:, 0]) if cv2.contourArea(trace) > _SIZE else outline
 
 
-def _evened(outline: Points) -> Points:
+def _affine_normalised(outline: Points) -> Points:
     moments = cv2.moments(outline.astype(np.float32))
     spread = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
     variances, axes = np.linalg.eigh(spread)
     variances = np.abs(variances) / np.abs(variances).max() + 1e-4
-    return outline @ (axes * variances**-_EVENING) @ axes.T
+    return outline @ (axes * variances**-PARAMETERS.affine_power) @ axes.T
