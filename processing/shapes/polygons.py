@@ -45,7 +45,7 @@ def smoothed(trace: Points) -> Points:
 
 
 def signed_area(outline: Points) -> float:
-    """The area by the shoelace formula. It is positive if the outline runs clockwise in an image."""
+    """The shoelace area, which is positive if the outline runs clockwise in an image."""
     x, y = (outline - outline[0]).T
     return float(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2
 
