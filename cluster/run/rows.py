@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cluster.errors import LeaseLostError
+from cluster.errors import DamageError, LeaseLostError
 from cluster.run.manifest import last_row_number, log_numbers
 from cluster.store import Store
 from cluster.store.tables import read_table, to_parquet
@@ -107,6 +107,22 @@ class Log:
 def row_log(store: Store) -> Log:
     """Open the log of rows. A row file commits the shards that it names, so they come first."""
     return Log(store, "rows", SCHEMA, last_row_number(store))
+
+
+def missing_row_files(store: Store, reached: int) -> list[str]:
+    """List the gaps in the row log, which is known to have reached the number `reached`."""
+    numbers = set(log_numbers(store, "rows").values())
+    expected = range(1, max([reached, *numbers]) + 1)
+    return [f"rows/{number:08}.parquet" for number in expected if number not in numbers]
+
+
+def check_row_log(store: Store) -> None:
+    """Raise `DamageError` for a gap. Results made without a row file would lose its rows."""
+    if missing := missing_row_files(store, last_row_number(store)):
+        problem = (
+            "is missing. If the run is still being copied, wait. If not, its rows need mending"
+        )
+        raise DamageError(store.location, missing[0], problem)
 
 
 def tombstone(row: Row) -> Row:

@@ -1,9 +1,12 @@
-"""The methods of `Run` that change which images it stores."""
+"""The methods of `Run` that add to its stored images, and check them."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
-from cluster.errors import InputError, check_choice
+from cluster.engine import open_engine
+from cluster.errors import DamageError, InputError, check_choice
 from cluster.run.manifest import writing
 from crawler.keywords.names import Kind
 from imglean.api.base import RunBase
@@ -12,18 +15,28 @@ from imglean.paths import Location
 
 if TYPE_CHECKING:
     from imglean.dataset.status import Status
+    from imglean.maintenance.findings import Verification
 
 
 class StorageMethods(RunBase):
-    def add(self, path: Location, *, curated: bool = False, kind: Kind = "object") -> "Status":
-        """Take in a folder whose subfolders are names, or a table with a column `path`."""
+    def add(
+        self, path: Location, *, curated: bool = False, kind: Kind = "object", sync: bool = False
+    ) -> "Status":
+        """Take in a folder whose subfolders are names, or a table with a column `path`.
+
+        Adding it again takes new and changed files, and follows moves and renames. Files that
+        have gone keep their rows unless `sync` is true. The status's remarks say what changed.
+        """
+        from cluster.run.rows import check_row_log
         from imglean.inputs.adding import add_files
-        from imglean.inputs.folders import local_images
+        from imglean.inputs.folders import LocalFile, absolute, local_images
 
         check_choice("kind", kind, get_args(Kind))
         settings = self._settings(may_be_new=True)
+        source, remarks = absolute(Path(path)), list[str]()
         files = [
-            (file, row | {"curated": curated or None}) for file, row in local_images(Path(path))
+            LocalFile(file, row | {"curated": curated or None})
+            for file, row in local_images(Path(path), remarks.append)
         ]
         if not files:
             raise InputError(f"{path} holds no images.")
@@ -31,5 +44,26 @@ class StorageMethods(RunBase):
             record_kinds(
                 self._store, {str(row["name"]): kind for _, row in files if row.get("name")}
             )
-            add_files(self._store, files, settings.crawl.max_pixels, self._progress)
-        return self.status()
+            max_pixels = settings.crawl.max_pixels
+            changes = add_files(self._store, source, files, max_pixels, sync, self._progress)
+        try:
+            check_row_log(self._store)
+        except DamageError as error:  # Adding is safe all the same, since it only appends.
+            remarks.append(str(error))
+        status = self.status()
+        return replace(status, remarks=[*remarks, *changes.remarks(), *status.remarks])
+
+    def verify(self, *, repair: bool = False) -> "Verification":
+        """Read all that the run stores, and report what is damaged or missing.
+
+        With `repair`, pictures are taken again from their files or URLs, and the rest fail as
+        `lost`. Damaged files are set aside in the run, and the report is of the repaired run.
+        """
+        from imglean.maintenance.checking import verify_run
+        from imglean.maintenance.repairing import repair_run
+
+        if not repair:
+            return verify_run(self._store, self._progress)
+        # Downloads go to a temporary folder, which the nodes of a cluster would not see.
+        local_engine = partial(open_engine, self._workers)
+        return repair_run(self._store, self._overrides, local_engine, self._progress)

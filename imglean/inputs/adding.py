@@ -1,74 +1,164 @@
-"""Copy local images into a run."""
+"""Copy local images into a run, and bring it up to date with a source that was added before."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster.progress import Progress
-from cluster.run.rows import CANDIDATE, OUTCOME, Log, Row, current_rows, row_log, with_outcome
+from cluster.run.rows import (
+    CANDIDATE,
+    OUTCOME,
+    Log,
+    Row,
+    current_rows,
+    row_log,
+    tombstone,
+    with_outcome,
+)
 from cluster.run.shards import FILE_SHARDS, Shard
 from cluster.store import Store
 from crawler.messages import failure
-from imglean.inputs.folders import read_file
+from imglean.dataset.kinds import read_kinds, record_kinds
+from imglean.dataset.labels import append_labels, read_labels
+from imglean.inputs.changes import Changes, Key, file_stamp, find_departures, key_of, pair_moves
+from imglean.inputs.folders import LocalFile, read_file
 from processing.images.intake import admit
-from processing.reasons import Refusal
+from processing.reasons import Reason, Refusal
 
 _SHARDS, _SHARD_FILES = 16, (20, 250)  # A shard is one task, and every worker should get some.
 
 
 def add_files(
-    store: Store, files: Sequence[tuple[Path, Row]], max_pixels: int, progress: Progress
-) -> None:
-    """Files whose size, date and description are unchanged since an earlier `add` are skipped.
+    store: Store,
+    source: Path,
+    files: Sequence[LocalFile],
+    max_pixels: int,
+    sync: bool,
+    progress: Progress,
+) -> Changes:
+    """Store the new and changed `files` of a folder or table, and follow those that moved.
 
-    This runs in the driver: the files are on its machine, and copying them is bound by the disk.
+    With `sync`, the rows of files that have gone from `source` are withdrawn. No bytes or labels
+    are ever deleted. This runs in the driver, since the files are on its machine.
     """
     log = row_log(store)
-    earlier, committed = _read_log(log)
-    store.delete(store.list(FILE_SHARDS).keys() - committed)  # Written just before a kill.
+    earlier = _current_file_rows(log)
+    gone, elsewhere = find_departures(source, files, earlier)
+    moves = pair_moves(files, earlier, gone, elsewhere)
+    moved = {key_of(row) for row in moves.values()}
+    gone = [row for row in gone if key_of(row) not in moved]
+    _carry_labels(store, moves, earlier)
+    changes = Changes(gone=len(gone), is_synced=sync)
+
     most = min(max(len(files) // _SHARDS, _SHARD_FILES[0]), _SHARD_FILES[1])
-    shard, rows = Shard(FILE_SHARDS), []
+    shard, rows = Shard(FILE_SHARDS), list[Row]()
     for done, (path, candidate) in enumerate(files, 1):
-        known = earlier.get((candidate.get("name"), candidate["source"]))
-        stamp = _stamp(path, max_pixels)
-        if known and known["stamp"] == stamp:
-            row = with_outcome(candidate, {column: known[column] for column in OUTCOME.names})
-            if any(known[column] != row.get(column) for column in CANDIDATE.names):
-                rows.append(row)
+        stamp = file_stamp(path, max_pixels)
+        known, origin = earlier.get(key_of(candidate)), moves.get(key_of(candidate))
+        if origin:
+            # One row file holds both halves of a move, so that a kill cannot part them.
+            outcome = _outcome(origin) if origin["id"] else _store(path, None, shard, max_pixels)
+            rows += tombstone(origin), with_outcome(candidate, outcome | {"stamp": stamp})
+            changes.moved += 1
+        elif known:
+            file = LocalFile(path, candidate)
+            rows += _updates(file, stamp, known, shard, max_pixels, changes)
         else:
-            rows.append(
-                with_outcome(candidate, _stored(path, shard, max_pixels)) | {"stamp": stamp}
-            )
+            outcome = _store(path, None, shard, max_pixels)
+            rows.append(with_outcome(candidate, outcome | {"stamp": stamp}))
+            changes.new += 1
         if shard.is_full or len(rows) >= most or done == len(files):
             if shard.size:
                 shard.write(store)
             log.append(rows)
             shard, rows = Shard(FILE_SHARDS), []
         progress.update("adding", done, len(files))
+    if sync:
+        log.append([tombstone(row) for row in gone])
+    return changes
 
 
-def _read_log(log: Log) -> tuple[dict[tuple[str | None, str], Row], set[str]]:
-    """The current row of each added file, and every shard that any row names."""
-    tables, shards = [], set[str]()
-    for table in log.tables():
-        tables.append(table.filter(pc.equal(table["provider"], "file")))
-        shards.update(table["shard"].unique().to_pylist())
-    rows = current_rows(pa.concat_tables(tables)).to_pylist() if tables else []
-    return {(row["name"], row["source"]): row for row in rows}, shards
+def _updates(
+    file: LocalFile, stamp: str | None, known: Row, shard: Shard, max_pixels: int, changes: Changes
+) -> Iterator[Row]:
+    """Yield the rows that bring a known file up to date, and count it in `changes`."""
+    outcome = _outcome(known)
+    if known["stamp"] != stamp:
+        fresh = _store(file.path, known, shard, max_pixels) | {"stamp": stamp}
+        is_missing = stamp is None
+        if known["id"] and is_missing and not changes.is_synced:
+            changes.gone += 1
+            return
+        if known["id"] and not is_missing and fresh.get("reason") == Reason.UNREADABLE:
+            changes.unreadable += 1  # It may be locked for a moment, so its stored copy stays.
+            return
+        if known["id"] and not fresh.get("id"):
+            yield tombstone(known)  # Otherwise the stored bytes would outrank the failure.
+        outcome = fresh
+    row = with_outcome(file.row, outcome)
+    is_same = all(known[column] == row.get(column) for column in (*CANDIDATE.names, "id", "reason"))
+    if known["id"] and stamp is None:
+        changes.gone += 1
+    elif is_same:
+        changes.unchanged += 1
+    else:
+        changes.changed += 1
+    if not is_same or known["stamp"] != stamp:
+        yield row
 
 
-def _stamp(path: Path, max_pixels: int) -> str | None:
+def _store(path: Path, known: Row | None, shard: Shard, max_pixels: int) -> Row:
+    """Put a file into the shard unless `known` has its bytes already, and return the outcome."""
     try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_mode} {max_pixels}"
-
-
-def _stored(path: Path, shard: Shard, max_pixels: int) -> Row:
-    try:
-        return shard.add(admit(read_file(path), max_pixels))
+        image = admit(read_file(path), max_pixels)
     except Refusal as refusal:
         return failure(refusal)
+    return _outcome(known) if known and known["id"] == image.id else shard.add(image)
+
+
+def _outcome(row: Row) -> Row:
+    return {column: row[column] for column in OUTCOME.names}
+
+
+def _current_file_rows(log: Log) -> dict[Key, Row]:
+    tables = [table.filter(pc.equal(table["provider"], "file")) for table in log.tables()]
+    rows = current_rows(pa.concat_tables(tables)).to_pylist() if tables else []
+    return {key_of(row): row for row in rows}
+
+
+def _carry_labels(store: Store, moves: dict[Key, Row], earlier: dict[Key, Row]) -> None:
+    """Copy labels to the names that pictures have moved to.
+
+    A renamed folder takes all of its labels along, and its kind. A single picture takes only an
+    acceptance, since it may have been rejected just for lying under the wrong name.
+    """
+    new_names = {key_of(row): name for (name, _), row in moves.items()}
+    targets = defaultdict(set)
+    for key in earlier:
+        if key in new_names or Path(key[1]).exists():
+            targets[key[0]].add(new_names.get(key, key[0]))
+    known_names = {name for name, _ in earlier}
+    renamed = {
+        old: next(iter(new))
+        for old, new in targets.items()
+        if len(new) == 1 and not new & known_names
+    }
+    labels, kinds, verdicts = read_labels(store) if moves else {}, read_kinds(store), []
+    for (name, _), row in moves.items():
+        accepted = labels.get(row["name"], {}).get(row["id"])
+        applies = accepted or (accepted is False and row["name"] in renamed)
+        if applies and row["id"] not in labels.get(name, {}):
+            verdicts.append((name, row["id"], accepted))
+    if verdicts:
+        append_labels(store, verdicts)
+    record_kinds(
+        store,
+        {
+            new: kinds[old]
+            for old, new in renamed.items()
+            if old in kinds and new is not None and new not in kinds
+        },
+    )

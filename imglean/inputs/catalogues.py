@@ -27,7 +27,10 @@ _LIST_SUFFIXES = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet"}
 
 
 def read_url_list(path: Path, columns: Mapping[str, str]) -> Iterator[Row]:
-    """A file, or a folder of files. `columns` may name the `source` and `caption` columns."""
+    """Yield the rows of a list, or of a folder of lists.
+
+    `columns` may give the headings of the `source` and `caption` columns.
+    """
     files = [path]
     if path.is_dir():
         files = [
@@ -38,7 +41,7 @@ def read_url_list(path: Path, columns: Mapping[str, str]) -> Iterator[Row]:
     has_url = False
     for file in files:
         skipped: list[Row] = []
-        for row in read_catalogue(file, URL_COLUMNS, columns):
+        for _, row in catalogue_entries(file, URL_COLUMNS, columns):
             is_url = "://" in row["source"][:12]
             if has_url or is_url:
                 has_url = True
@@ -56,13 +59,16 @@ def read_url_list(path: Path, columns: Mapping[str, str]) -> Iterator[Row]:
         )
 
 
-def read_catalogue(path: Path, main: tuple[str, ...], columns: Mapping[str, str]) -> Iterator[Row]:
+def catalogue_entries(
+    path: Path, main: tuple[str, ...], columns: Mapping[str, str]
+) -> Iterator[tuple[str, Row]]:
+    """Yield each row of a table with its place. The first of `main` that it has is the source."""
     headings = {"source": (*main, ""), **_HEADINGS}
     headings |= {column: (column_key(heading),) for column, heading in columns.items()}
 
     @cache
     def layout(written: tuple[str, ...]) -> dict[str, str]:
-        """The column for each heading that has one."""
+        """Map each heading that fills a known column to that column."""
         present = {column_key(heading): heading for heading in written}
         found = {}
         for column, keys in headings.items():
@@ -94,15 +100,35 @@ def read_catalogue(path: Path, main: tuple[str, ...], columns: Mapping[str, str]
             )
         if extra:
             row["extra"] = orjson.dumps(extra, default=str).decode()
-        yield row
+        yield place, row
+
+
+def merge_repeat(first: Row, repeat: Row) -> None:
+    """Fill the gaps of `first` from a later row for the same file, and lose no value of either.
+
+    Values that disagree go into the user's column `also_listed`, as in "title: Rain; room: 4".
+    """
+    extra, differing = orjson.loads(first.get("extra", "{}")), []
+    later_extra = orjson.loads(repeat.pop("extra", "{}"))
+    for kept, later in ((first, repeat), (extra, later_extra)):
+        for column, value in later.items():
+            if kept.get(column) is None:
+                kept[column] = value
+            elif value not in (None, kept[column]):
+                differing.append(f"{column}: {value}")
+    if differing:
+        earlier = [str(extra["also_listed"])] if "also_listed" in extra else []
+        extra["also_listed"] = " | ".join([*earlier, "; ".join(differing)])
+    if extra:
+        first["extra"] = orjson.dumps(extra).decode()
 
 
 def position_in(values: Mapping[str, Any], place: str) -> tuple[float, float] | None:
-    """From a record by its `column_key`s."""
+    """Read the latitude and longitude of a record whose headings are `column_key`s."""
     found = [
         _degrees(values[key], column, place)
         for column in ("lat", "lon")
-        for key in [it for it in _HEADINGS[column] if it in values][:1]
+        for key in [heading for heading in _HEADINGS[column] if heading in values][:1]
         if str(values[key]).strip().lower() not in _UNKNOWN
     ]
     return (found[0], found[1]) if len(found) == 2 else None

@@ -2,12 +2,14 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from cluster.errors import InputError
 from cluster.run.rows import Row
-from imglean.inputs.catalogues import PATH_COLUMNS, read_catalogue
+from cluster.store.strays import is_stray
+from imglean.inputs.catalogues import PATH_COLUMNS, catalogue_entries, merge_repeat
 from processing.reasons import Reason, Refusal
 
 _MAX_FILE_BYTES = 500_000_000
@@ -18,25 +20,56 @@ _NOT_PICTURES = {
 }
 
 
-def local_images(path: Path) -> Iterator[tuple[Path, Row]]:
-    """Each file, with the row that it will have."""
+class LocalFile(NamedTuple):
+    path: Path
+    row: Row  # The candidate columns of the row that it will have.
+
+
+def local_images(path: Path, remark: Callable[[str], None] = lambda _: None) -> Iterator[LocalFile]:
+    """Yield each file of a folder or table. `remark` is told of table rows that were merged."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    path = Path(os.path.abspath(path))  # noqa: PTH100 (resolving links would rename things)
-    if path.is_dir():
-        for file in files_under(path):
-            folders = file.relative_to(path).parts[:-1]
-            name = as_text(folders[0]) if folders else None
-            yield file, _row(file, "/".join(folders[1:])) | {"name": name}
+    path = absolute(path)
+    if not path.is_dir():
+        yield from _catalogued_files(path, remark)
         return
-    for row in read_catalogue(path, PATH_COLUMNS, {}):
-        file = path.parent / Path(row["source"]).expanduser()
+    for file in files_under(path):
+        folders = file.relative_to(path).parts[:-1]
+        name = as_text(folders[0]) if folders else None
+        yield LocalFile(file, _row(file, "/".join(folders[1:])) | {"name": name})
+
+
+def absolute(path: Path) -> Path:
+    """Make a path absolute without resolving links, which would rename things."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _catalogued_files(table: Path, remark: Callable[[str], None]) -> Iterable[LocalFile]:
+    """Read a table of paths. A run has one row for each name and file, so repeats are merged."""
+    files: dict[tuple[str | None, Path], LocalFile] = {}
+    repeats = []
+    for place, row in catalogue_entries(table, PATH_COLUMNS, {}):
+        file = table.parent / Path(row["source"]).expanduser()
         if not file.exists():  # A table written on Windows.
-            file = path.parent / row["source"].replace("\\", "/")
-        yield file, row | _row(Path(os.path.normpath(file)), "")
+            file = table.parent / row["source"].replace("\\", "/")
+        normal = Path(os.path.normpath(file))
+        row |= _row(normal, "") | {"catalogue": as_text(str(table))}
+        first = files.setdefault((row.get("name"), normal), LocalFile(file, row))
+        if first.row is not row:
+            merge_repeat(first.row, row)
+            repeats.append(f"{place.rpartition(', ')[2]} ({row['file_name']})")
+    if repeats:
+        more = f" and {len(repeats) - 3:,} more" if len(repeats) > 3 else ""
+        remark(
+            f"{as_text(table.name)} lists the same path twice under one name: "
+            f"{', '.join(repeats[:3])}{more}. Each was merged into the first row, and any values "
+            "that differ are in the column `also_listed`."
+        )
+    return files.values()
 
 
 def files_under(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Yield the files that may be pictures, in order. Runs and loops of links are passed over."""
     real = folder.resolve()
     if real in ancestors or (ancestors and _is_run(folder)):
         return
@@ -45,7 +78,7 @@ def files_under(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Itera
     except OSError as error:
         raise InputError(f"Cannot read {folder}: {error.strerror}.") from None
     for entry in entries:
-        if entry.name.startswith(".") or entry.name == "__MACOSX":
+        if is_stray(entry.name):
             continue
         if entry.is_dir():
             yield from files_under(entry, ancestors | {real})
@@ -54,7 +87,7 @@ def files_under(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Itera
 
 
 def read_file(path: Path) -> bytes:
-    """Raises `Refusal`."""
+    """Read a regular file of at most 500 MB. Raises `Refusal`."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -81,4 +114,5 @@ def _row(file: Path, folders: str) -> Row:
 
 
 def as_text(name: str) -> str:
+    """Make a file name valid Unicode, with escapes for bytes that are not UTF-8."""
     return os.fsencode(name).decode("utf-8", "backslashreplace")

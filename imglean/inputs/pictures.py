@@ -30,12 +30,12 @@ class PictureFile:
 
 
 def picture_files(paths: Paths) -> list[PictureFile]:
-    """Files as given, and all those under folders."""
+    """List the given files, and all those under the given folders."""
     files = []
     for path in map(Path, [paths] if isinstance(paths, str | PathLike) else paths):
         if path.is_dir():
             found = files_under(path)
-            files += [PictureFile(it, it.relative_to(path).with_suffix("")) for it in found]
+            files += [PictureFile(file, file.relative_to(path).with_suffix("")) for file in found]
         elif path.exists():
             files.append(PictureFile(path, Path(path.stem)))
         else:
@@ -48,11 +48,11 @@ def picture_files(paths: Paths) -> list[PictureFile]:
 def output_paths(
     files: Sequence[PictureFile], folder: Location | None, suffix: str
 ) -> Sequence[Path | None]:
-    """Refuses outputs that would replace an input, or one another."""
+    """Choose an output path for each file, and refuse any that would replace another file."""
     if folder is None:
         return [None] * len(files)
-    outputs = [Path(folder) / f"{it.stem}{suffix}" for it in files]
-    inputs = {str(it.path.resolve()).casefold() for it in files}
+    outputs = [Path(folder) / f"{file.stem}{suffix}" for file in files]
+    inputs = {str(file.path.resolve()).casefold() for file in files}
     owners: dict[str, Path] = {}
     for file, output in zip(files, outputs, strict=True):
         key = str(output.resolve()).casefold()
@@ -61,7 +61,7 @@ def output_paths(
         if (owner := owners.setdefault(key, file.path)) != file.path:
             raise InputError(f"{owner} and {file.path} would both be written to {output}.")
     try:
-        for parent in {it.parent for it in outputs}:
+        for parent in {output.parent for output in outputs}:
             parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
@@ -77,8 +77,8 @@ def for_each(
     progress: Progress,
     stage: str,
 ) -> list[T | Refusal]:
-    """`work` gets each file's bytes, and its item of each of `more`. A short job is done here."""
-    items = list(zip((it.path for it in files), *more, strict=True))
+    """Call `work` with each file's bytes and its item of each of `more`, on workers if it pays."""
+    items = list(zip((file.path for file in files), *more, strict=True))
     size = max(1, round(0.3 / seconds_each))
     tasks = [(work, items[start : start + size]) for start in range(0, len(items), size)]
 

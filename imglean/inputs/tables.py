@@ -16,16 +16,17 @@ Record = dict[str, Any]
 
 _SEPARATORS = "\t,;|"
 _HEADER_WITHIN = 30  # Lines.
+_MAX_TITLES = 3  # Lines above a table of one column.
 _MAX_CELL = 1 << 20
 
 
 def column_key(heading: object) -> str:
-    """ "Image URL " and "image_url" are one column."""
+    """Normalise a heading, so that "Image URL " and "image_url" are one column."""
     return re.sub(r"[\s_-]+", "_", str(heading).strip().casefold())
 
 
 def read_records(path: Path, main: Collection[str]) -> Iterator[tuple[str, Record]]:
-    """Each row that is not empty, by its headings as written, with its place for messages.
+    """Yield each row that is not empty, by its headings as written, with its place for messages.
 
     The header is the first line with one of the `main` columns. A text file that has none is a
     plain list, whose lines come under the heading "".
@@ -89,7 +90,7 @@ def _text_rows(path: Path, main: Collection[str]) -> Iterator[tuple[str, Record]
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
     with _open_text(path) as file:
         opening = list(islice(file, _HEADER_WITHIN))
-        if (header := _find_header(opening, main)) is None:
+        if (header := _find_header(path, opening, main)) is None:
             yield from _plain_lines(path, chain(opening, file))
             return
         skipped, separator, headings = header
@@ -130,8 +131,10 @@ def _cells(
         ) from None
 
 
-def _find_header(lines: list[str], main: Collection[str]) -> tuple[int, str, list[str]] | None:
-    """The number of lines up to and with the header, its separator, and its headings."""
+def _find_header(
+    path: Path, lines: list[str], main: Collection[str]
+) -> tuple[int, str, list[str]] | None:
+    """Return the number of lines up to and with the header, its separator, and its headings."""
     for number, line in enumerate(lines, 1):
         splits = [
             (
@@ -144,8 +147,40 @@ def _find_header(lines: list[str], main: Collection[str]) -> tuple[int, str, lis
         ]
         for separator, cells in sorted(splits, key=lambda split: -len(split[1])):
             if any(column_key(cell) in main for cell in cells):
-                return number, separator, [cell.strip() for cell in cells]
+                headings = [cell.strip() for cell in cells]
+                if _is_header(path, lines, number, separator, headings):
+                    return number, separator, headings
+                break
     return None
+
+
+def _is_header(
+    path: Path, lines: list[str], number: int, separator: str, headings: list[str]
+) -> bool:
+    """Tell a header under title rows from a line of a plain list that reads like one.
+
+    Taking it for a header would drop every line above it, as in chair, table, name, lamp.
+    """
+    above = [line.strip(f" \r\n{_SEPARATORS}") for line in lines[: number - 1]]
+    titles = [line for line in above if line and not line.startswith(("#", "```"))]
+    below = [line for line in lines[number:] if line.strip()]
+    is_text = Path(path.name.lower().removesuffix(".gz")).suffix not in (".csv", ".tsv")
+    filled = [heading for heading in headings if heading]
+    if len(filled) > 1:
+        may_be_entry = titles or headings[0].startswith("# ")
+        return not (is_text and may_be_entry) or any(separator in line for line in below)
+    if not titles:
+        return True
+    if not column_key(filled[0]).startswith("name"):  # Titles do not look like paths or URLs.
+        return not any(re.fullmatch(r"\S+://\S+|.*\.[A-Za-z]{3,4}", line) for line in titles)
+    if above[-1]:
+        return False
+    if is_text or len(titles) > _MAX_TITLES:
+        raise InputError(
+            f"{path}, line {number}: {filled[0]!r} could be a heading or a name. If it is a "
+            "heading, start the lines above it with #. If not, remove the empty line above it."
+        )
+    return True
 
 
 def _plain_lines(path: Path, lines: Iterator[str]) -> Iterator[tuple[str, Record]]:

@@ -82,8 +82,14 @@ def test_regrouping_brings_each_key_to_one_bucket(store):
     names = [None, *"abcdefg"]
     for part in "xy":
         scatter(
-            store, part, to_table([{"name": it, "source": part} for it in names], SCHEMA), "name", 4
+            store,
+            part,
+            to_table([{"name": name, "source": part} for name in names], SCHEMA),
+            "name",
+            4,
         )
     for bucket, sections in enumerate(find_sections(store, "xy", 4)):
         found = [(row["name"], row["source"]) for row in gather(store, sections).to_pylist()]
-        assert found == [(it, part) for part in "xy" for it in names if bucket_of(it, 4) == bucket]
+        assert found == [
+            (name, part) for part in "xy" for name in names if bucket_of(name, 4) == bucket
+        ]

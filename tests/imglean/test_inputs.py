@@ -57,6 +57,40 @@ def test_plain_names(saved, text):
     ]
 
 
+@pytest.mark.parametrize("file", ["names.txt", "names.csv"])
+def test_a_name_that_reads_like_a_heading_drops_nothing(saved, file):
+    def read(text):
+        return [name.text for name in read_names(saved(text, file))]
+
+    assert read("chair\ntable\nname\nlamp") == ["chair", "table", "name", "lamp"]
+    assert read("# furniture\n\nname\nlamp") == ["lamp"]
+    with pytest.raises(InputError, match="line 6: 'name' could be a heading or a name"):
+        read("a\nb\nc\nd\n\nname\nlamp")
+
+
+def test_lines_of_a_plain_list_are_not_taken_for_a_header(saved):
+    names = read_names(saved("# kind, name\nchair\nStreet, Name\nlamp", "names.txt"))
+    assert [name.text for name in names] == ["chair", "Street, Name", "lamp"]
+    rows = read_url_list(saved(f"{URL}\nurl\n{URL}2", "urls.txt"), {})
+    assert [row["source"] for row in rows] == [URL, "url", f"{URL}2"]
+
+
+def test_descriptions_exclusions_and_examples(saved, tmp_path):
+    (tmp_path / "bats").mkdir()
+    picture = saved(b"", "bats/a, b.jpg")
+    table = 'Name,Description,Not,Examples\nbat,"a small, flying mammal",club; cricket bat;,"{}"\n'
+    assert list(read_names(saved(table.format("bats/; bats\\a, b.jpg")))) == [
+        Name(
+            "bat",
+            description="a small, flying mammal",
+            exclusions=("club", "cricket bat"),
+            examples=(str(picture.parent), str(picture)),
+        )
+    ]
+    with pytest.raises(InputError, match="line 2: the example 'cats' does not exist"):
+        list(read_names(saved(table.format("cats"))))
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -121,7 +155,7 @@ def test_any_caption_survives_a_csv(tmp_path_factory, captions, separator):
     path = tmp_path_factory.mktemp("lists") / "a.csv"
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows(
-            [("url", "caption"), *((URL, it) for it in ["", *captions])]
+            [("url", "caption"), *((URL, text) for text in ["", *captions])]
         )
     assert [row.get("caption", "") for row in read_url_list(path, {})] == [
         "",

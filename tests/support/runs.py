@@ -20,3 +20,7 @@ def copy_run(source, target):
     source, target = open_store(source), open_store(target)
     for key in source.list():
         target.write(key, source.read(key))
+
+
+def flipped(data, at):
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]

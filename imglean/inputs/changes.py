@@ -1,0 +1,152 @@
+"""Compare a folder or table with the rows that it gave a run before."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cluster.run.rows import Row
+from imglean.inputs.folders import LocalFile, as_text, read_file
+from processing.reasons import Refusal
+
+Key = tuple[str | None, str]  # A name and a source.
+
+
+@dataclass
+class Changes:
+    """What one `add` found, in numbers of files."""
+
+    new: int = 0
+    changed: int = 0
+    moved: int = 0
+    unchanged: int = 0
+    gone: int = 0
+    unreadable: int = 0  # Stored before, and not readable now.
+    is_synced: bool = False
+
+    def remarks(self) -> list[str]:
+        """Describe the changes in sentences. A source that is wholly new needs none."""
+        counts = {
+            "changed": self.changed,
+            "moved or renamed": self.moved,
+            "unchanged": self.unchanged,
+            "gone": self.gone,
+            "unreadable now (the stored copies stay)": self.unreadable,
+        }
+        if not any(counts.values()):
+            return []
+        counts = {"new": self.new} | counts
+        summary = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+        remarks = [f"Files since the last add: {summary}."]
+        if self.gone and self.is_synced:
+            remarks.append("The rows of files that have gone were dropped. Bytes and labels stay.")
+        elif self.gone:
+            remarks.append("Files that have gone keep their rows. Add with --sync to drop them.")
+        return remarks
+
+
+def key_of(row: Row) -> Key:
+    return row.get("name"), row["source"]
+
+
+def file_stamp(path: Path, max_pixels: int) -> str | None:
+    """Describe what a file's outcome depends on, or return None if the file is absent."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_mode} {max_pixels}"
+
+
+def find_departures(
+    source: Path, files: Sequence[LocalFile], earlier: Mapping[Key, Row]
+) -> tuple[list[Row], list[Row]]:
+    """Return the earlier rows that `source` no longer lists: its own, and those of other sources.
+
+    Format 1 did not record which table listed a file. So a table also owns any row without a
+    catalogue whose file it lists under a name.
+    """
+    listed = {key_of(file.row) for file in files}
+    named = {path for name, path in listed if name}
+    root, is_folder = as_text(str(source)), source.is_dir()
+    own, others = list[Row](), list[Row]()
+    for key in sorted(earlier.keys() - listed, key=str):
+        row = earlier[key]
+        if row["catalogue"]:
+            is_own = row["catalogue"] == root
+        elif is_folder:
+            folders = row["name"] or "", row["file_dir"] or ""
+            is_own = Path(root, *folders, row["file_name"] or "") == Path(row["source"])
+        else:
+            is_own = row["source"] in named
+        (own if is_own else others).append(row)
+    return own, others
+
+
+def pair_moves(
+    files: Sequence[LocalFile], earlier: Mapping[Key, Row], own: list[Row], others: list[Row]
+) -> dict[Key, Row]:
+    """Find, for each new file that is an old one moved or renamed, the row that it had.
+
+    Files are matched by content. A row of another source counts only under the same name and if
+    its file has vanished, as when the whole folder was renamed.
+    """
+    new = [file for file in files if key_of(file.row) not in earlier]
+    if not new:
+        return {}
+    names, is_table = {file.row.get("name") for file in new}, "catalogue" in new[0].row
+    vanished = [
+        row
+        for row in others
+        if row["name"] in names
+        and bool(row["catalogue"]) == is_table
+        and file_stamp(Path(row["source"]), 0) is None
+    ]
+    sizes = {_size(row["stamp"]) for row in (*own, *vanished)}
+    identities = {key_of(file.row): _identities(file, sizes) for file in new}
+    moves: dict[Key, Row] = {}
+    taken: set[Key] = set()
+
+    def match(rows: list[Row], feature: Callable[[Row], object]) -> None:
+        waiting = defaultdict(list)
+        for row in rows:
+            if key_of(row) not in taken:
+                identity = row["id"] or _unstored_identity(row["stamp"], row["source"])
+                waiting[identity, feature(row)].append(row)
+        for file in new:
+            key = key_of(file.row)
+            for identity in identities[key]:
+                if key not in moves and (found := waiting.get((identity, feature(file.row)))):
+                    moves[key] = found.pop()
+                    taken.add(key_of(moves[key]))
+
+    # Among exact copies, the likeliest origin is tried first.
+    match(own, lambda row: row["source"])
+    match(own, lambda row: row["file_name"])
+    match(own, lambda row: row.get("name"))
+    match(own, lambda row: None)
+    match(vanished, lambda row: (row.get("name"), row["file_name"]))
+    match(vanished, lambda row: row.get("name"))
+    return moves
+
+
+def _identities(file: LocalFile, sizes: set[str | None]) -> list[str]:
+    """Return what an earlier row of this file could be known by. Few files need to be read."""
+    stamp = file_stamp(file.path, 0)
+    if _size(stamp) not in sizes:
+        return []
+    identities = [_unstored_identity(stamp, file.row["source"])]
+    with suppress(Refusal):
+        identities.insert(0, hashlib.sha256(read_file(file.path)).hexdigest())
+    return identities
+
+
+def _unstored_identity(stamp: str | None, source: str) -> str:
+    """A file that failed has no id, so its size and date stand in, or else its path."""
+    return " ".join(stamp.split()[:2]) if stamp else source
+
+
+def _size(stamp: str | None) -> str | None:
+    return stamp and stamp.partition(" ")[0]

@@ -1,0 +1,1 @@
+"""Check a run's stored data, and repair it."""
