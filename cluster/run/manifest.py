@@ -51,7 +51,10 @@ def last_row_number(store: Store) -> int:
 
     It shows that the newest row files are missing, which the log itself cannot.
     """
-    return int((_read_manifest(store) or {}).get("last_row_number", 0))
+    try:
+        return int((_read_manifest(store) or {}).get("last_row_number", 0))
+    except DamageError:  # `read_settings` reports that, and a temporary store has no manifest.
+        return 0
 
 
 def log_numbers(store: Store, folder: str) -> dict[str, int]:

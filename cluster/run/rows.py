@@ -146,7 +146,7 @@ def current_rows(table: pa.Table) -> pa.Table:
     ranking = table.select([*keys, "order"])
     ranking = ranking.append_column("failed", table["id"].is_null())
     ranking = ranking.append_column("row", pa.array(np.arange(len(table))))
-    cancels = pc.is_in(table["reason"], pa.array([WITHDRAWN, Reason.LOST.value]))
+    cancels = is_cancelling(table)
     if pc.any(cancels).as_py():
         is_live = _since_last(ranking.select([*keys, "row"]), cancels.to_numpy())
         is_tombstone = pc.equal(table["reason"], WITHDRAWN).fill_null(False).to_numpy()
@@ -156,6 +156,11 @@ def current_rows(table: pa.Table) -> pa.Table:
     )
     best = ranking.group_by(keys, use_threads=False).aggregate([("row", "first")])
     return table.take(np.sort(best["row_first"].to_numpy()))
+
+
+def is_cancelling(table: pa.Table) -> pa.ChunkedArray:
+    """Tell for each row whether it cancels the earlier rows of its name and source."""
+    return pc.is_in(table["reason"], pa.array([WITHDRAWN, Reason.LOST.value]))
 
 
 def _since_last(rows: pa.Table, is_marked: np.ndarray) -> np.ndarray:

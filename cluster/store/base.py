@@ -127,16 +127,22 @@ class Store(ABC):
             self.write_file(key, file)
 
     def read_json(self, key: str, default: Any = None) -> Any:
-        """Parse an object, or return `default` if it is absent. Raises `DamageError`."""
+        """Parse an object, or return `default` if it is absent.
+
+        Raises `DamageError` if it is not JSON, or not a list or a mapping where `default` is one.
+        """
         try:
             data = self.read(key)
         except KeyError:
             return default
         try:
-            return orjson.loads(data)
+            value = orjson.loads(data)
         except orjson.JSONDecodeError as error:
             problem = f"is damaged ({error})" if data else "is empty"
             raise DamageError(self.location, key, problem) from None
+        if isinstance(default, dict | list) and not isinstance(value, type(default)):
+            raise DamageError(self.location, key, "is damaged (it holds the wrong kind of JSON)")
+        return value
 
     def write_json(self, key: str, value: object) -> None:
         self.write(key, orjson.dumps(value))

@@ -11,9 +11,9 @@ KINDS = "kinds.json"
 def read_kinds(store: Store) -> dict[str, str]:
     """Return the kind of each name that is not an object. Raises `DamageError`."""
     kinds = store.read_json(KINDS, {})
-    if not isinstance(kinds, dict) or not all(map(is_stored_kind, kinds.values())):
+    if not all(map(is_stored_kind, kinds.values())):
         raise DamageError(store.location, KINDS, "is damaged (it does not map names to kinds)")
-    return kinds
+    return dict(kinds)
 
 
 def record_kinds(store: Store, kinds: Mapping[str, str]) -> None:

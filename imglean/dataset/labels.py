@@ -48,7 +48,7 @@ def label_files(store: Store) -> dict[str, int]:
 def read_label_file(store: Store, key: str) -> list[Verdict]:
     """Read the verdicts of one file. Raises `DamageError`."""
     entries = store.read_json(key, [])
-    if isinstance(entries, list) and all(verdicts := [*map(as_verdict, entries)]):
+    if all(verdicts := [*map(as_verdict, entries)]):
         return list(filter(None, verdicts))
     raise DamageError(store.location, key, "is damaged (it is not a list of labels)")
 

@@ -168,7 +168,8 @@ def _is_header(
     filled = [heading for heading in headings if heading]
     if len(filled) > 1:
         may_be_entry = titles or headings[0].startswith("# ")
-        return not (is_text and may_be_entry) or any(separator in line for line in below)
+        rows = sum(separator in line for line in below)
+        return not (is_text and may_be_entry) or 2 * rows > len(below)
     if not titles:
         return True
     if not column_key(filled[0]).startswith("name"):  # Titles do not look like paths or URLs.

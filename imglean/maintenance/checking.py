@@ -93,9 +93,7 @@ def row_number(key: str) -> int:
 
 def _expected_row_files(store: Store) -> int:
     """Return the highest number that the manifest or the results know of."""
-    expected = 0
-    with suppress(DamageError):
-        expected = last_row_number(store)
+    expected = last_row_number(store)
     with suppress(DamageError, TypeError, ValueError, AttributeError):
         expected = max(expected, row_number(ResultIndex.read(store).last_row_file))
     return expected
@@ -190,7 +188,7 @@ def _read_record(store: Store, labels: frozenset[str], key: str) -> set[str]:
     elif key.endswith(".json") and folder != "labels":
         value = store.read_json(key)
         if folder in ("models", "index"):
-            return {text for text in _strings(value) if text.startswith(f"{folder}/")}
+            return {text for text in strings_in(value) if text.startswith(f"{folder}/")}
     elif key.endswith(".parquet"):
         table = read_table(store, key)
         if folder == "index" and {"start", "size"} <= set(table.column_names) and len(table):
@@ -219,9 +217,10 @@ def _check_length(store: Store, key: str, length: int) -> None:
         raise DamageError(store.location, key, "is missing") from None
 
 
-def _strings(value: Any) -> Iterator[str]:
+def strings_in(value: Any) -> Iterator[str]:
+    """Yield every string at any depth of a JSON value."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
+            yield from strings_in(item)

@@ -28,6 +28,7 @@ from imglean.maintenance.checking import (
     is_shuffle,
     read_row_log,
     row_number,
+    strings_in,
 )
 from imglean.maintenance.findings import Damage
 from imglean.settings import resolve
@@ -135,7 +136,7 @@ def repair_records(store: Store, damage: list[Damage], quarantine: Quarantine) -
     remarks = []
     keys = {found.key for found in damage}
     folders = {key.partition("/")[0] for key in keys}
-    if RESULTS not in keys and keys & {row.latest_part for row in ResultIndex.read(store).names}:
+    if RESULTS not in keys and keys & {name.latest_part for name in ResultIndex.read(store).names}:
         quarantine.move(RESULTS)
     for key in sorted(keys):
         if key == KINDS:
@@ -157,11 +158,10 @@ def repair_records(store: Store, damage: list[Damage], quarantine: Quarantine) -
             quarantine.move(key)
     if ROUNDS in keys:
         remarks.append("The record of earlier rounds was lost, so near copies may change split.")
-    if "models" in folders:
+    for key in store.list("models"):
         # A model's state names its data, and would be trusted without it.
-        for key in store.list("models"):
-            if key.endswith(".json") and key != ROUNDS:
-                quarantine.move(key)
+        if key.endswith(".json") and keys.intersection(strings_in(store.read_json(key))):
+            quarantine.move(key)
     if "index" in folders:
         store.delete(store.list("index"))
         remarks.append("The index was removed. Run `imglean index` to make it again.")

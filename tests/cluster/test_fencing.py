@@ -50,10 +50,13 @@ def test_neither_a_stale_driver_nor_its_workers_change_anything(store, change):
     assert list(store.list()) == ["results.json"] and store.read("results.json") == b"newer"
 
 
-@pytest.mark.parametrize("change", ["overwrite", "write", "create", "delete"])
+# S3 can make a request depend only on the object that it writes.
+@pytest.mark.parametrize(
+    ("store", "change"),
+    [("s3", "overwrite"), *(("folder", change) for change in CHANGES if change != "discard")],
+    indirect=["store"],
+)
 def test_a_pause_right_after_the_check_is_no_way_round(store, change, monkeypatch):
-    if store.location.startswith("s3") and change != "overwrite":
-        pytest.skip("S3 has a condition only on the object that is written")
     check, pauses = store.check_fence, [take_over]
 
     def check_then_pause():

@@ -25,7 +25,11 @@ BLOWS = ["worker", "node", "driver", "minio"]
 def strike(blow, driver, nodes, minio):
     if blow == "worker":
         ours = psutil.Process().children(recursive=True)
-        next(it for it in ours if it.is_running() and it.name().startswith("ray::Imglean")).kill()
+        next(
+            actor
+            for actor in ours
+            if actor.is_running() and actor.name().startswith("ray::Imglean")
+        ).kill()
     elif blow == "node":
         nodes.remove_node(next(iter(nodes.worker_nodes)), allow_graceful=False)
         nodes.add_node(num_cpus=1)

@@ -26,6 +26,7 @@ def sound(tmp_path_factory):
     run.process(until="rank")
     first, second, *_ = (row["id"] for row in run.rows() if row["name"] == "cup")
     run.label("cup", [first, second], False)
+    run.process(until="rank")
     return folder
 
 
@@ -68,7 +69,8 @@ def test_a_sound_run_passes_and_a_repair_leaves_it_as_it_is(folder):
 
 def test_a_run_of_format_1_is_sound_and_its_index_can_be_given_up(tmp_path):
     unpack("classic", tmp_path)
-    assert (run := Run(tmp_path / "run")).verify().damage == []
+    run = Run(tmp_path / "run")
+    assert run.verify().damage == []
     spoil(largest(tmp_path, "run/index/features/*"), "cut")
     assert not run.verify().ok and "imglean index" in run.verify(repair=True).remarks[0]
     assert run.verify().ok
@@ -95,7 +97,7 @@ def test_what_cannot_be_taken_again_fails_until_it_can(tmp_path, is_processed):
     if is_processed:
         run.process(until="filter")
     run.label("cup", [row["id"] for row in run.rows() if row["name"] == "cup"], True)
-    before = splits(run, tmp_path / "before")
+    before = splits(run, tmp_path / "before") if is_processed else None
     for shard in tmp_path.glob("run/shards/*/*"):
         shard.unlink()
     with pytest.raises(DamageError, match="--repair"):
@@ -108,10 +110,10 @@ def test_what_cannot_be_taken_again_fails_until_it_can(tmp_path, is_processed):
     assert (found.ok, found.recovered, found.lost) == (True, 4, 3)
     lost = {row["file_name"]: row["detail"] for row in run.rows() if row["reason"] == "lost"}
     assert "No such file" in lost["a1.jpg"] and "changed picture" in lost["a2.jpg"]
-    assert len(splits(run, tmp_path / "unprocessed")) == 4
+    assert run.export(tmp_path / "unprocessed") == 4
     run.process(until="filter")
     after = splits(run, tmp_path / "after")
-    assert len(after) == 4 and after.items() <= before.items()
+    assert len(after) == 4 and (before is None or after.items() <= before.items())
 
     away.rename(photos / "cup/a1.jpg")
     assert run.verify(repair=True).recovered == 1
@@ -150,7 +152,7 @@ def test_a_row_file_is_rebuilt_from_the_results(sound, folder, tmp_path, number,
     found = run.verify(repair=True)
     assert found.ok and found.images == 13 and not found.unreferenced
     if how == "cut":
-        run.process(until="filter")
+        run.process(until="rank")
         assert splits(run, tmp_path / "a") == splits(Run(sound / "run"), tmp_path / "b")
 
 
@@ -192,7 +194,8 @@ def test_everything_derived_can_be_damaged_at_once(sound, folder, tmp_path):
     for path in [*folder.glob("parts/**/*"), *folder.glob("models/*/*")]:
         if path.is_file():
             spoil(path, "cut")
-    assert (run := Run(folder, workers=1)).verify(repair=True).ok
+    run = Run(folder, workers=1)
+    assert run.verify(repair=True).ok
     run.process(until="rank")
     assert splits(run, tmp_path / "a") == splits(Run(sound / "run"), tmp_path / "b")
 
