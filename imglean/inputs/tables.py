@@ -161,8 +161,8 @@ def _is_header(
 
     Taking it for a header would drop every line above it, as in chair, table, name, lamp.
     """
-    above = [line.strip(f" \r\n{_SEPARATORS}") for line in lines[: number - 1]]
-    titles = [line for line in above if line and not line.startswith(("#", "```"))]
+    above = [line.strip(f' "\r\n{_SEPARATORS}') for line in lines[: number - 1]]
+    titles = [line for line in above if line and not line.startswith(("#", "```", "sep="))]
     below = [line for line in lines[number:] if line.strip()]
     is_text = Path(path.name.lower().removesuffix(".gz")).suffix not in (".csv", ".tsv")
     filled = [heading for heading in headings if heading]

@@ -30,8 +30,9 @@ from processing.reasons import Reason
 
 RESULTS, ROUNDS = "results.json", "models/rounds.json"
 PLACE = ["id", "shard", "offset", "length"]
+ROW_COLUMNS = {"name", "source", *PLACE}  # Every row file has these.
 NOT_A_ROW_FILE = "is not a file of the row log"
-_FOLDERS = ("frontier", "labels", "models", "parts", "index", "report")
+_FOLDERS = ("frontier", "labels", "splits", "models", "parts", "index", "report")
 _THREADS = 4
 
 
@@ -78,7 +79,7 @@ def read_row_log(store: Store, columns: list[str]) -> RowLog:
     tables = {}
     for key in numbers:
         try:
-            if not {"name", "source", *PLACE} <= set(read_table(store, key).column_names):
+            if not set(read_table(store, key).column_names) >= ROW_COLUMNS:
                 raise DamageError(store.location, key, "is damaged (it lacks columns)")
             tables[key] = read_table(store, key, columns, SCHEMA)
         except DamageError as error:
@@ -181,6 +182,13 @@ def _read_record(store: Store, labels: frozenset[str], key: str) -> set[str]:
         return {summary.latest_part for summary in index.names}
     elif key in labels:
         read_label_file(store, key)
+    elif folder == "splits" and key.endswith(".json"):
+        record = store.read_json(key, {})
+        if not (isinstance(record["resets"], bool) and isinstance(record["splits"], dict)):
+            raise TypeError(key)
+        log, _, name = key.rpartition("/")
+        if name[:8].isdigit():  # Exports stop reading at a gap.
+            return {f"{log}/{number:08}.json" for number in range(1, int(name[:8]))}
     elif key == "frontier/summary.json":
         CrawlSummary.read(store).remarks()
     elif key == "frontier/pauses.json":

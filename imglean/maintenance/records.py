@@ -24,6 +24,7 @@ from imglean.maintenance.checking import (
     NOT_A_ROW_FILE,
     RESULTS,
     ROUNDS,
+    ROW_COLUMNS,
     RowLog,
     is_shuffle,
     read_row_log,
@@ -91,7 +92,10 @@ def repair_row_log(store: Store, quarantine: Quarantine) -> tuple[list[Damage], 
     for key in broken:
         saved = rows if [key] == covered[-1:] else []
         mended = f"rows/{row_number(key):08}.mended-{uuid.uuid4().hex[:8]}.parquet"
-        write_table(store, mended, to_table(saved, SCHEMA))
+        table = to_table(saved, SCHEMA)
+        # Exports keep the splits of format 1 for files that lack the columns of later formats.
+        empty = {name for name in SCHEMA.names if table[name].null_count == len(table)}
+        write_table(store, mended, table.drop_columns(sorted(empty - ROW_COLUMNS)))
     for damage in log.damage:
         quarantine.move(damage.key)
     remarks = [f"Rows rebuilt from the results: {len(rows):,}."] if covered else []
@@ -146,6 +150,13 @@ def repair_records(store: Store, damage: list[Damage], quarantine: Quarantine) -
             remarks.append(
                 f"The kinds of {len(kinds):,} names were saved. If others are creators or places, "
                 "add or crawl them again with --kind."
+            )
+        elif key.startswith("splits/"):
+            record = _readable_part(quarantine.keep(key))
+            splits = record["splits"] if isinstance(record.get("splits"), dict) else {}
+            store.write_json(key, {"resets": record.get("resets") is True, "splits": splits})
+            remarks.append(
+                f"Splits saved from {key}: {len(splits):,}. Any others in it will be drawn anew."
             )
         elif key.startswith("labels/"):
             entries = map(_readable_part, _LABEL.findall(quarantine.keep(key)))

@@ -15,8 +15,9 @@ from cluster.run.rows import SCHEMA, current_rows, to_table, tombstone
 from cluster.run.shards import WEB_SHARDS, Shard, read_image, read_shard
 from cluster.store import open_store
 from cluster.store.tables import read_table, write_table
+from imglean import Run
 from processing.images.intake import admit, admit_resized
-from tests.support.pictures import jpeg
+from tests.support.pictures import jpeg, write_pools
 from tests.support.runs import flipped
 
 
@@ -102,3 +103,13 @@ def test_tombstones_and_lost_rows_cancel_what_came_before(events):
             expected[name, source] = row[event]
     current = current_rows(to_table(rows, SCHEMA))
     assert current["rank"].to_pylist() == sorted(row["rank"] for row in expected.values())
+
+
+def test_a_run_is_repaired_on_any_store(store, tmp_path):
+    (run := Run(store.location)).add(write_pools(tmp_path / "photos", ["cup"], 3, 0))
+    [(key, size)] = store.list("shards").items()
+    whole = store.read(key)
+    store.write(key, whole[: size // 2])
+    store.write("manifest.json", b"")
+    assert [damage.key for damage in run.verify().damage] == ["manifest.json", key]
+    assert run.verify(repair=True).ok and store.read(key) == whole

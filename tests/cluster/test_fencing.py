@@ -8,10 +8,13 @@ import pytest
 
 from cluster.engine import open_engine
 from cluster.errors import LeaseLostError
+from cluster.progress import Progress
 from cluster.run import lease
 from cluster.run.lease import hold_lease
 from cluster.run.rows import row_log
 from cluster.store import open_store
+from imglean import Run
+from tests.support.pictures import KEEP_PAINTED, write_pools
 
 
 def take_over(store):
@@ -94,6 +97,35 @@ def test_a_real_worker_reports_the_lost_lease(tmp_path):
         take_over(store)
         engine.map(CHANGES["overwrite"], [store])
     assert store.read("results.json") == b"newer"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["add", "process", "index", "fetch"])
+def test_a_command_that_is_overtaken_stops_and_changes_nothing(tmp_path, site, command):
+    location, left = tmp_path / "run", {}
+    Run(location).add(write_pools(tmp_path / "photos", ["cup"], 2, 0))
+    (tmp_path / "urls.txt").write_text("\n".join(site.images(3)))
+    site.image_delay = 1
+
+    def objects():
+        store = open_store(location)
+        return {key: store.read(key) for key in store.list()}
+
+    class Pause(Progress):
+        def update(self, *_):
+            if not left and open_store(location).list("lease"):
+                take_over(open_store(location))
+                left.update(objects())
+
+    arguments = {
+        "add": [write_pools(tmp_path / "more", ["key"], 2, 0)],
+        "fetch": [tmp_path / "urls.txt"],
+    }
+    settings = KEEP_PAINTED | {"crawl.allow_network": "127.0.0.0/8"}
+    run = Run(location, settings, workers=1, progress=Pause())
+    with pytest.raises(LeaseLostError):
+        getattr(run, command)(*arguments.get(command, []))
+    assert objects() == left
 
 
 @pytest.mark.parametrize("content", [b"", b'{"host": "a', b"[]", b"{}"])

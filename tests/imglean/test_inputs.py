@@ -63,7 +63,8 @@ def test_a_name_that_reads_like_a_heading_drops_nothing(saved, file):
         return [name.text for name in read_names(saved(text, file))]
 
     assert read("chair\ntable\nname\nlamp") == ["chair", "table", "name", "lamp"]
-    assert read("# furniture\n\nname\nlamp") == ["lamp"]
+    assert read("# furniture\n\nname\nlamp") == read("sep=,\nname\nlamp") == ["lamp"]
+    assert [name.text for name in read_names(saved('Report\n""\nname\nlamp'))] == ["lamp"]
     with pytest.raises(InputError, match="line 6: 'name' could be a heading or a name"):
         read("a\nb\nc\nd\n\nname\nlamp")
 

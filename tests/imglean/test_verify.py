@@ -8,7 +8,7 @@ import pytest
 
 from cluster.errors import DamageError
 from imglean import InputError, Run
-from tests.released.test_released_formats import unpack
+from tests.released.test_released_formats import exported_splits, unpack
 from tests.support.commands import imglean
 from tests.support.pictures import KEEP_PAINTED, jpeg, write_pools
 from tests.support.runs import flipped
@@ -188,6 +188,24 @@ def test_what_can_be_read_of_a_cut_file_is_saved(folder):
     assert [row["label"] for row in rows_of(folder)].count("rejected") == 1
     assert json.loads((folder / "manifest.json").read_text())["settings"]["seed"] == 7
     assert json.loads((folder / "kinds.json").read_text()) == {"chair": "creator"}
+
+
+def test_recorded_splits_are_saved_as_far_as_they_can_be_read(folder, tmp_path):
+    before = splits(run := Run(folder), tmp_path / "before")
+    path = largest(folder, "splits/*/*")
+    recorded = json.loads(path.read_text())
+    path.write_bytes(path.read_bytes()[:-2])
+    assert not run.verify().ok and run.verify(repair=True).ok
+    assert json.loads(path.read_text()) == recorded and splits(run, tmp_path / "after") == before
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_rebuilt_rows_of_format_1_keep_their_splits(tmp_path, number):
+    expected, run = unpack("classic", tmp_path), Run(tmp_path / "run")
+    spoil(tmp_path / f"run/rows/{number:08}.parquet", "cut")
+    found = run.verify(repair=True)
+    assert found.ok and not found.unreferenced
+    assert exported_splits(run, tmp_path / "export") == expected["splits"]
 
 
 def test_everything_derived_can_be_damaged_at_once(sound, folder, tmp_path):
