@@ -135,10 +135,12 @@ def _carry_labels(store: Store, moves: dict[Key, Row], earlier: dict[Key, Row]) 
     A renamed folder takes all of its labels along, and its kind. A single picture takes only an
     acceptance, since it may have been rejected just for lying under the wrong name.
     """
+    if not moves:
+        return
     new_names = {key_of(row): name for (name, _), row in moves.items()}
     targets = defaultdict(set)
     for key in earlier:
-        if key in new_names or Path(key[1]).exists():
+        if key in new_names or file_stamp(Path(key[1]), 0):
             targets[key[0]].add(new_names.get(key, key[0]))
     known_names = {name for name, _ in earlier}
     renamed = {
@@ -146,7 +148,7 @@ def _carry_labels(store: Store, moves: dict[Key, Row], earlier: dict[Key, Row]) 
         for old, new in targets.items()
         if len(new) == 1 and not new & known_names
     }
-    labels, kinds, verdicts = read_labels(store) if moves else {}, read_kinds(store), []
+    labels, kinds, verdicts = read_labels(store), read_kinds(store), []
     for (name, _), row in moves.items():
         accepted = labels.get(row["name"], {}).get(row["id"])
         applies = accepted or (accepted is False and row["name"] in renamed)
