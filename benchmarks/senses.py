@@ -37,6 +37,6 @@ if __name__ == "__main__":
             broader = {word for path in paths for step in path for word in step.lemma_names()}
             is_right = bool(broader & set(expected.split()))
             right += is_right
-            queries = expand(wordnet, name, sense, None, 10) if sense else [name]
+            queries = expand(wordnet, name, sense, {}, 10) if sense else [name]
             print("right" if is_right else "WRONG", sense and sense.name(), ", ".join(queries))
         print(f"{title}: {right} of {len(names)}\n")

@@ -5,10 +5,13 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, IPvAnyNetwork, field_validator
 
 from crawler.licences import LicenceFilter
+from crawler.providers import DEFAULT_SOURCES
 from processing.images.limits import MAX_PIXELS, PIXEL_CEILING
 
 
 class Section(BaseModel):
+    """A group of settings, which refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
@@ -18,11 +21,14 @@ class ProviderSettings(Section):
     url: HttpUrl | None = None
     per_minute: float | None = Field(None, gt=0)
     per_day: int | None = Field(None, gt=0)
+    plugin: str | None = None  # A provider class of one's own, as `module:Class`.
 
 
 class CrawlSettings(Section):
+    """The `crawl` section. docs/settings.md explains each key."""
+
     limit: int = Field(300, ge=1, le=100_000)
-    sources: tuple[str, ...] = Field(("commons", "openverse", "wikipedia"), min_length=1)
+    sources: tuple[str, ...] = Field(DEFAULT_SOURCES, min_length=1)
     keywords: int = Field(10, ge=1, le=10)
     download_wordnet: bool = True
     language: str = Field("en", pattern=r"^[a-z]{2,3}(-[a-z]+)*$")
@@ -51,6 +57,9 @@ class CrawlSettings(Section):
 
     contact: str | None = None
     allow_network: tuple[IPvAnyNetwork, ...] = ()
+    # A run never stores these: one may hold a password, and the other names code to run.
+    proxy: HttpUrl | None = Field(None, exclude=True)
+    scrapy_settings: str | None = Field(None, exclude=True)  # The name of a Python module.
     providers: dict[str, ProviderSettings] = {}
 
     @field_validator("sources", "modes", "allow_network", mode="before")

@@ -1,8 +1,8 @@
 """Search for names, or crawl from seed pages, until each name has its limit."""
 
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 
 from cluster.errors import InputError
 from cluster.progress import Progress
@@ -12,86 +12,45 @@ from crawler.config import CrawlSettings
 from crawler.forecast import forecast
 from crawler.frontier.driver import Work
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.lanes import Lane, SearchLane, SeedLane
-from crawler.frontier.plan import MAX_LANES, Plan
+from crawler.frontier.network import proxy_advice
+from crawler.frontier.plan import MAX_STREAMS, Plan
+from crawler.frontier.searches import SearchStream
+from crawler.frontier.seeds import SeedStream
+from crawler.frontier.streams import CandidateStream, Subject
 from crawler.frontier.summary import CrawlSummary
-from crawler.keywords.names import Name, Queries, Vocabulary
-from crawler.manners.identity import ContactNeeded, find_contact
+from crawler.keywords.lookup import Expansion
+from crawler.keywords.names import Name, Queries
+from crawler.keywords.vocabulary import Vocabulary
 from crawler.messages import Result
+from crawler.politeness.identity import ContactNeeded, find_contact, is_example
 from crawler.providers import make_providers
-from crawler.providers.base import Hit, Provider, Search, with_position
-from crawler.providers.mediawiki import ArticlePosition, ArticleText
+from crawler.providers.base import Provider, with_position
 from crawler.session import Session
 from crawler.urls import web_url
 from processing.reasons import Reason, Refusal
 
 _ACTIVE_SLOTS = 300_000  # Bounds the plans in memory.
+_UNUSABLE_RESULTS = 5  # A source is named if it gives this many results, and no image.
 
 
 def open_session(
     store: Store, settings: CrawlSettings, *, searches: bool, names: Sequence[Name] = ()
 ) -> Session:
-    """Checks the contact, the keys and the sources, before anything is written or sent."""
+    """A crawl's session. The contact, keys and sources are checked before anything is sent."""
     settings = settings.model_copy(update={"contact": find_contact(settings.contact)})
-    finds_places = any(it.kind == "place" and it.position is None for it in names)
+    finds_places = any(name.kind == "place" and name.position is None for name in names)
     providers = make_providers(settings, finds_places) if searches else {}
     if not settings.contact and any(provider.needs_contact for provider in providers.values()):
         raise ContactNeeded
+    is_public = any(provider.is_public_service for provider in providers.values())
+    if settings.contact and is_public and is_example(settings.contact):
+        raise ContactNeeded(settings.contact)
     return Session(store, settings, providers)
 
 
-class Expansion(Work):
-    """Look each name up on Wikipedia, if that is a source, and settle its queries."""
-
-    stage = "choosing keywords"
-
-    def __init__(self, names: Sequence[Name], vocabulary: Vocabulary) -> None:
-        self._names, self._vocabulary = names, vocabulary
-        self.queries: list[Queries] = []
-
-    def begin(self, frontier: Frontier, summary: CrawlSummary) -> None:
-        self._frontier, self._summary = frontier, summary
-        self.queries = []
-        frontier.on_answer = self.record_failure
-        for name in self._names:
-            self._article(name)
-
-    def feed(self) -> bool:
-        if len(self.queries) == len(self._names):
-            return False
-        name = self._names[len(self.queries)]
-        if (answer := self._article(name)) is None:
-            return False
-        hit: Hit = next(iter(answer.get("hits", [])), {})
-        if "lat" in hit:
-            name = replace(name, position=(hit["lat"], hit["lon"]))
-        self.queries.append(self._vocabulary.queries(name, hit.get("article")))
-        return True
-
-    def counts(self) -> tuple[int, int]:
-        return len(self.queries), len(self._names)
-
-    def record_failure(self, key: str, result: Result) -> None:
-        if "reason" not in result:
-            return
-        if key.startswith("page "):
-            failures = self._summary.page_failures
-            failures[result["reason"]] = failures.get(result["reason"], 0) + 1
-        else:
-            why = f"{result['reason']} ({result['detail']})"
-            self._summary.provider_failures.setdefault(Search.from_key(key).provider, why)
-
-    def _article(self, name: Name) -> Result | None:
-        is_unplaced = name.kind == "place" and name.position is None
-        lookup = self._frontier.session.providers.get(
-            (ArticlePosition if is_unplaced else ArticleText).name
-        )
-        if lookup is None or not (is_unplaced or self._vocabulary.can_expand(name)):
-            return {}
-        return self._frontier.search(lookup.search(name.text), 0)[1]
-
-
 class Harvest(Work):
+    """Settles each name's queries, and then runs a `Plan` for each name."""
+
     def __init__(
         self,
         names: Sequence[Name],
@@ -102,8 +61,8 @@ class Harvest(Work):
         _check_seeds(seed_urls)
         self._names, self._seed_urls, self._progress = names, seed_urls, progress
         self._limit = settings.limit
-        vocabulary = Vocabulary([] if seed_urls else names, settings, progress)
-        self._expansion = Expansion(names, vocabulary)
+        self._vocabulary = Vocabulary([] if seed_urls else names, settings, progress)
+        self._expansion = Expansion(names, self._vocabulary)
         self._stored: dict[str, int] = {}
 
     def begin(self, frontier: Frontier, summary: CrawlSummary) -> None:
@@ -115,6 +74,8 @@ class Harvest(Work):
         self._turns: deque[tuple[Queries, int]] = deque()
         self._touched: dict[str, None] = {}
         self._stored, self._shortfall = {}, 0
+        self._forecast: list[str] = []
+        self._reasons: dict[str, Counter[str | None]] = defaultdict(Counter)  # By provider.
         summary.limits |= {name.text: self._limit for name in self._names}
         frontier.on_answer, frontier.on_row = self._answered, self._row_finished
 
@@ -136,7 +97,7 @@ class Harvest(Work):
             about = {"name": queries.name} | (
                 {"creator": queries.name} if queries.kind == "creator" else {}
             )
-            plan = Plan(self._frontier, about, self._lanes(queries), limit, self._subscribe)
+            plan = Plan(self._frontier, about, self._streams(queries), limit, self._subscribe)
             self._plans[plan.name], self._touched[plan.name] = plan, None
             plan.advance()
             started = True
@@ -147,23 +108,30 @@ class Harvest(Work):
             return self._expansion.counts()
         return self._done, len(self._names) * self._limit - self._shortfall
 
+    def finish(self) -> None:
+        for provider, reasons in self._reasons.items():
+            if reasons.total() >= _UNUSABLE_RESULTS and None not in reasons:
+                reason, _ = reasons.most_common(1)[0]
+                why = f"none of its {reasons.total():,} results was usable (mostly {reason})"
+                self._summary.provider_failures.setdefault(provider, why)
+
     def _schedule(self) -> None:
         self.stage, self._done = Work.stage, 0
         names = self._expansion.queries
         if sources := self._sources():
-            notices = dict.fromkeys(source.notice for source in sources if source.notice)
-            for remark in (*notices, *forecast(names, sources, self._limit)):
-                self._progress.note(remark)
-            for it in names:
-                if it.kind == "place" and not (
-                    it.position and any(s.searches_near for s in sources)
-                ):
+            for notice in dict.fromkeys(source.notice for source in sources if source.notice):
+                self._progress.note(notice)
+            # It is held back until a search has succeeded: with no network it would mislead.
+            self._forecast = forecast(names, sources, self._limit)
+            searches_near = any(source.searches_near for source in sources)
+            for place in names:
+                if place.kind == "place" and not (place.position and searches_near):
                     cause = (
                         "No source searches by position"
-                        if it.position
+                        if place.position
                         else "Wikipedia gives no position"
                     )
-                    self._progress.note(f"{cause}, so {it.name!r} is searched by name alone.")
+                    self._progress.note(f"{cause}, so {place.name!r} is searched by name alone.")
         # If not all plans fit at once, each name first gets a share that does.
         share = max(_ACTIVE_SLOTS // len(names), 1)
         limits = [share, self._limit] if share < self._limit else [self._limit]
@@ -195,43 +163,60 @@ class Harvest(Work):
             and modes & ({"page"} if provider.finds == "pages" else {"image", "neighbour"})
         ]
 
-    def _lanes(self, queries: Queries) -> list[Lane]:
+    def _streams(self, queries: Queries) -> list[CandidateStream]:
+        frontier, subject = self._frontier, Subject(queries.name, queries.queries)
         if self._seed_urls:
-            return [SeedLane(self._frontier, url) for url in self._seed_urls]
+            return [SeedStream(frontier, subject, url) for url in self._seed_urls]
         sources, texts = self._sources(), queries.queries
-        if queries.position and (placing := [it for it in sources if it.searches_near]):
-            sources, texts = placing, [with_position(it, queries.position) for it in texts]
+        if queries.position and (near := [source for source in sources if source.searches_near]):
+            sources, texts = near, [with_position(text, queries.position) for text in texts]
+        first, *related = texts
+        bare = queries.name if queries.is_expanded else first
+        own = [source.search(first if source.takes_keywords else bare) for source in sources]
+        own += [search for source in sources for search in source.subject_searches(queries)]
+        others = [
+            source.search(text) for text in related for source in sources if source.takes_keywords
+        ]
+        # However many related queries there are, together they get what the name's own gets.
+        stride = len(related) if queries.is_expanded else 1
+        is_on_topic = partial(self._vocabulary.is_on_topic, queries)
         return [
-            SearchLane(self._frontier, source, query)
-            for number, query in enumerate(texts)
-            for source in sources
-            if number == 0 or source.takes_keywords
+            *(SearchStream(frontier, subject, search, 1, is_on_topic) for search in own),
+            *(SearchStream(frontier, subject, search, stride, is_on_topic) for search in others),
         ]
 
     def _subscribe(self, key: str, plan: Plan) -> None:
         self._subscribers.setdefault(key, []).append(plan)
 
     def _answered(self, key: str, result: Result) -> None:
+        while self._forecast and "hits" in result:
+            self._progress.note(self._forecast.pop(0))
         known = set(self._summary.provider_failures)
-        self._expansion.record_failure(key, result)
+        self._summary.record_failure(key, result)
         for provider in self._summary.provider_failures.keys() - known:
-            self._progress.note(f"{provider} failed: {self._summary.provider_failures[provider]}")
+            advice = proxy_advice(result["reason"], self._frontier.session.settings)
+            why = self._summary.provider_failures[provider]
+            self._progress.note(f"{provider} failed: {why}{advice and '.'}{advice}")
         if result.get("reason") and key.removeprefix("page ") in self._seed_urls:
-            why = Refusal(Reason(result["reason"]), result["detail"] or "")
-            self._progress.note(f"The seed {key} was not read: {why.reason} ({why})")
+            cause = Refusal(Reason(result["reason"]), result["detail"] or "")
+            self._progress.note(
+                f"The seed {key.removeprefix('page ')} was not read: {cause.reason} ({cause})"
+            )
         for plan in self._subscribers.pop(key, ()):
             self._touched[plan.name] = None
             plan.answered(key)
 
     def _row_finished(self, row: Row) -> None:
+        if not self._seed_urls and row.get("reason") != Reason.DEFERRED:
+            self._reasons[row["provider"]][row.get("reason")] += 1
         if plan := self._plans.get(row["name"]):
             self._touched[plan.name] = None
             plan.row_finished(row)
 
 
 def _check_seeds(seed_urls: Sequence[str]) -> None:
-    if len(seed_urls) > MAX_LANES:
-        raise InputError(f"A crawl takes at most {MAX_LANES} seed URLs.")
+    if len(seed_urls) > MAX_STREAMS:
+        raise InputError(f"A crawl takes at most {MAX_STREAMS} seed URLs.")
     for url in seed_urls:
         try:
             web_url(url)

@@ -14,12 +14,13 @@ from cluster.store.tables import read_table, to_parquet
 from crawler.frontier.driver import Work
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.summary import CrawlSummary
-from crawler.manners.budgets import group_of
+from crawler.licences import with_known_licence
+from crawler.politeness.budgets import group_of
 from crawler.urls import path_features, web_url
 from processing.reasons import Reason, Refusal
 
 _PART_ROWS = 5000
-_BULKY_ROWS = 500
+_LARGE_HOST_ROWS = 500
 _STEP_ROWS = 1000  # Few enough that workers are never kept waiting.
 
 
@@ -35,9 +36,10 @@ def store_list(store: Store, rows: Iterable[Row]) -> dict[str, int]:
 
 
 class ListWork(Work):
-    """Rows of a host that fills much of the list stay in their parts until that host needs them.
+    """Feeds a stored list to the frontier, part by part.
 
-    So a few slow hosts with most of the URLs cost the others next to nothing.
+    Rows of a host that fills much of the list stay in their parts until that host needs them, so
+    a few slow hosts with most of the URLs cost the others next to nothing.
     """
 
     def __init__(self, parts: dict[str, int]) -> None:
@@ -65,19 +67,23 @@ class ListWork(Work):
         return self._done, sum(self._parts.values())
 
     def _read_more(self) -> bool:
-        hungry = next(filter(self._frontier.windows.is_hungry, self._set_aside), None)
-        if hungry:
-            key, host = self._set_aside[hungry].popleft()
-            if not self._set_aside[hungry]:
-                del self._set_aside[hungry]
+        idle_group = next(filter(self._frontier.queues.has_no_backlog, self._set_aside), None)
+        if idle_group:
+            key, host = self._set_aside[idle_group].popleft()
+            if not self._set_aside[idle_group]:
+                del self._set_aside[idle_group]
             table, hosts = self._read(key)
             wanted = pc.equal(hosts, host)
         elif self._unread:
             table, hosts = self._read(key := self._unread.popleft())
             counts = pc.value_counts(hosts)
-            bulky = counts.filter(pc.greater(counts.field("counts"), _BULKY_ROWS)).field("values")
+            large_hosts = counts.filter(pc.greater(counts.field("counts"), _LARGE_HOST_ROWS)).field(
+                "values"
+            )
             names = [
-                it for it in bulky.to_pylist() if not self._is_rerun and self._put_off(key, it)
+                host
+                for host in large_hosts.to_pylist()
+                if not self._is_rerun and self._set_host_aside(key, host)
             ]
             wanted = pc.invert(pc.is_in(hosts, pa.array(names, pa.string())))
         else:
@@ -85,7 +91,7 @@ class ListWork(Work):
         self._rows += table.filter(wanted).to_pylist()
         return True
 
-    def _put_off(self, key: str, host: str) -> bool:
+    def _set_host_aside(self, key: str, host: str) -> bool:
         try:
             group = group_of(web_url(f"http://{host}"))
         except Refusal:
@@ -100,15 +106,22 @@ class ListWork(Work):
         return table.select(used), pc.struct_field(found, "host").fill_null("")
 
     def _request(self, row: Row) -> None:
-        scratch, name, url = self._frontier.scratch, row.get("name"), row["source"]
-        claim = scratch.claim(name, url)
-        if claim and (claim.reason is None or (scratch.result(url) or {}).get("reason")):
+        db, name, url = self._frontier.db, row.get("name"), row["source"]
+        state = db.row_state(name, url)
+        if state and (state.reason is None or (db.result(url) or {}).get("reason")):
             self._done += 1
             return
-        scratch.record_claims([(name, url, None, None)])
+        row = with_known_licence(row) | path_features(url) | {"provider": "list"}
+        if refusal := self._frontier.licence_refusal(row):
+            if state and state.reason == Reason.LICENCE:
+                self._done += 1
+            else:
+                self._frontier.settle(row, refusal)
+            return
+        db.record_row_states([(name, url, None, None)])
         # Repeats go last, or lasting errors could get a host given up before its other URLs.
-        is_repeat = claim is not None and claim.reason != Reason.DEFERRED
-        self._frontier.download(row | path_features(url) | {"provider": "list"}, 1 + is_repeat)
+        is_repeat = state is not None and state.reason != Reason.DEFERRED
+        self._frontier.download(row, 1 + is_repeat)
 
     def _count(self, row: Row) -> None:
         self._done += 1

@@ -1,4 +1,4 @@
-"""Ask providers a few questions, with a crawl's manners but without a run."""
+"""Ask providers a few questions, as politely as a crawl does but without a run."""
 
 import tempfile
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from crawler.providers.base import Hit, Search
 
 
 class Lookups:
-    """Checks the contact and keys when it is made. Use it as a context manager."""
+    """A context manager for single searches. It checks the contact and keys when it is made."""
 
     def __init__(
         self, settings: CrawlSettings, progress: Progress, names: Sequence[Name] = ()
@@ -40,7 +40,7 @@ class Lookups:
         return crawl_on(self._engine, self._session, work, self._progress)
 
     def hits(self, provider: str, query: str) -> list[Hit]:
-        """The first page. Raises `ImgleanError` if the provider fails."""
+        """The first page of results. Raises `ImgleanError` if the provider fails."""
         work = _OneSearch(self._session.providers[provider].search(query))
         crawl_on(self._engine, self._session, work, Progress())
         if "hits" not in work.answer:
@@ -50,12 +50,13 @@ class Lookups:
         return list(work.answer["hits"])
 
     def titles(self, query: str) -> list[str]:
-        """From each source that finds images. One that fails is reported and passed over."""
+        """The titles of the top hits of each image source. One that fails is only reported."""
         titles = []
         for source in self._session.settings.sources:
             if self._session.providers[source].finds == "images":
                 try:
-                    titles += [it["title"] for it in self.hits(source, query)[:20] if "title" in it]
+                    hits = self.hits(source, query)[:20]
+                    titles += [hit["title"] for hit in hits if "title" in hit]
                 except ImgleanError as error:
                     self._progress.note(str(error))
         return titles

@@ -10,6 +10,8 @@ Result = dict[str, Any]  # Holds "reason" and "detail" if the job failed.
 
 
 class Job(NamedTuple):
+    """One thing to fetch, and how far its redirects and retries have got."""
+
     kind: Kind
     key: str  # The URL as given, or a search's description.
     group: str  # The budget that the next request is charged to.
@@ -17,6 +19,7 @@ class Job(NamedTuple):
     redirects: int = 0
     seconds: float = 0.0  # Spent on the wire so far.
     attempts: int = 0
+    referer: str | None = None  # The page that shows the image.
 
 
 class Outcome(NamedTuple):
@@ -33,7 +36,9 @@ class Pause:
 
 
 @dataclass
-class Orders:
+class Instructions:
+    """One batch from the driver to a worker."""
+
     jobs: list[Job] = field(default_factory=list)
     # Rule files that this worker asked for because a redirect led to another worker's group.
     answers: list[Outcome] = field(default_factory=list)
@@ -43,6 +48,8 @@ class Orders:
 
 @dataclass
 class Report:
+    """One batch from a worker to the driver."""
+
     outcomes: list[Outcome] = field(default_factory=list)
     # Jobs that a redirect led into another group, with the group that they leave.
     moved: list[tuple[str, Job]] = field(default_factory=list)
@@ -51,15 +58,18 @@ class Report:
     pauses: dict[str, Pause] = field(default_factory=dict)
     # Groups that this run gives up on, with the time from which a rerun may try them.
     deferred: dict[str, float] = field(default_factory=dict)
+    is_online: bool = False  # The worker has had its first reply.
+    unreachable: str | None = None  # Why a request reached no server, if one did not.
 
 
 def failure(refusal: Refusal) -> Result:
+    """The result of a job that failed."""
     detail = refusal.detail[:300].encode(errors="replace").decode()  # A server may send any bytes.
     return {"reason": refusal.reason.value, "detail": detail or None}
 
 
 # A rerun tries these again. A private address counts, since trying it sends nothing.
-PASSING = frozenset(
+TRANSIENT = frozenset(
     {
         Reason.PRIVATE_ADDRESS,
         Reason.ROBOTS_UNREACHABLE,
@@ -70,6 +80,9 @@ PASSING = frozenset(
         Reason.SERVER_ERROR,
         Reason.THROTTLED,
         Reason.DEFERRED,
+        Reason.CRASHED,
+        Reason.REJECTED,  # By a user's middleware or pipeline, which may have changed.
     }
 )
+# A rerun tries these again if the caps have changed.
 CAPPED = frozenset({Reason.TOO_LARGE, Reason.TOO_MANY_PIXELS, Reason.TOO_MANY_REDIRECTS})

@@ -1,23 +1,17 @@
-"""The item pipeline."""
+"""The last item pipeline, which puts each item into the run."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from scrapy.crawler import Crawler
 
-from crawler.messages import Job, Outcome, Result
+from crawler.handlers import spider_of
+from crawler.items import ImageItem, Item
+from crawler.messages import Outcome
+from processing.reasons import Refusal
 
 
-@dataclass
-class Found:
-    """The item for a search or a page that was read."""
-
-    job: Job
-    result: Result
-
-
-class ReportPipeline:
-    """Hands each item to the driver, which plans from it and stores it."""
+class StorePipeline:
+    """Adds an image to a shard, and hands a search or a page to the driver to plan from."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
@@ -26,6 +20,13 @@ class ReportPipeline:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    def process_item(self, item: Found) -> Found:
-        self._crawler.spider.outbox.finished(Outcome(item.job, item.result))  # type: ignore[union-attr]
+    async def process_item(self, item: Item) -> Item:
+        spider = spider_of(self._crawler)
+        if not isinstance(item, ImageItem):
+            spider.outbox.finished(Outcome(item.job, item.result))
+            return item
+        try:
+            await spider.run(spider.sink.add(item.job, item.body))
+        except Refusal as refusal:
+            spider.report_failure(item.job, refusal)
         return item

@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 
 from cluster.store import Store
 from crawler.config import CrawlSettings
-from crawler.manners.budgets import Budget, Budgets, group_of
 from crawler.messages import Pause
+from crawler.politeness.budgets import Budget, Budgets, group_of
 from crawler.providers.base import Provider
 
 
 @dataclass(frozen=True)
 class Session:
+    """The driver sends this to each worker as a crawl starts."""
+
     store: Store
     settings: CrawlSettings
     providers: dict[str, Provider] = field(default_factory=dict)
@@ -19,13 +21,14 @@ class Session:
 
     @property
     def isolate(self) -> bool:
-        """After repeated losses an image is the likely cause, so each is opened in quarantine."""
+        """Whether to open images in a subprocess, as the likely cause of repeated losses."""
         return self.losses >= 2
 
     @property
     def budgets(self) -> Budgets:
+        """Each group's budget. Providers that share a group keep to the lowest of their rates."""
         apis: dict[str, tuple[Budget, set[str]]] = {}
-        for provider in self.providers.values():
+        for provider in sorted(self.providers.values(), key=lambda one: -one.budget.interval):
             _, hosts = apis.setdefault(provider.group, (provider.budget, set()))
             hosts.add(group_of(provider.url))
         return Budgets(self.settings.connections_per_host, apis)

@@ -4,10 +4,11 @@ import asyncio
 import gc
 import threading
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from cluster.engine import Engine
-from crawler.messages import Orders, Report
+from cluster.errors import ImgleanError
+from crawler.messages import Instructions, Report
 
 if TYPE_CHECKING:
     from crawler.session import Session
@@ -34,6 +35,7 @@ def _import_spider() -> None:
 
 
 def start(session: "Session") -> Report:
+    """Start the spider in this process, and wait until it takes jobs."""
     global _running
     started: Future[tuple[FrontierSpider, asyncio.AbstractEventLoop]] = Future()
 
@@ -46,6 +48,8 @@ def start(session: "Session") -> Report:
 
             settings = Settings()
             settings.setmodule("crawler.settings", "project")
+            if module := session.settings.scrapy_settings:
+                settings.setmodule(module, "project")
             settings["SPIDER_MODULES"] = []  # The other spider would import the driver's side.
 
             async def crawl() -> None:
@@ -53,10 +57,13 @@ def start(session: "Session") -> Report:
                 spider = load_object("crawler.spiders.frontier.FrontierSpider")
                 crawler = runner.create_crawler(spider)
                 crawling = runner.crawl(crawler, session=session)
-                while crawler.spider is None and not crawling.done():
-                    await asyncio.sleep(0)
-                if not crawling.done():
-                    started.set_result((crawler.spider, asyncio.get_running_loop()))  # type: ignore[arg-type]
+                while not crawling.done() and not (
+                    (running := cast("FrontierSpider | None", crawler.spider))
+                    and running.is_open.is_set()
+                ):
+                    await asyncio.sleep(0.001)
+                if not crawling.done() and running:
+                    started.set_result((running, asyncio.get_running_loop()))
                 await crawling
 
             loop = settings["ASYNCIO_EVENT_LOOP"]
@@ -65,14 +72,17 @@ def start(session: "Session") -> Report:
         except Exception as error:
             if started.done():
                 raise
-            started.set_exception(error)
+            started.set_exception(ImgleanError(f"Scrapy did not start: {error!r}"))
+        if not started.done():
+            started.set_exception(ImgleanError("Scrapy closed the spider before it started."))
 
     threading.Thread(target=run, daemon=True).start()
     _running = started.result()
     return Report()
 
 
-def exchange(orders: Orders) -> Report:
+def exchange(instructions: Instructions) -> Report:
+    """Pass the driver's instructions to the running spider, and return its report."""
     assert _running
     spider, loop = _running
-    return asyncio.run_coroutine_threadsafe(spider.exchange(orders), loop).result()
+    return asyncio.run_coroutine_threadsafe(spider.exchange(instructions), loop).result()

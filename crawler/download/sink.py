@@ -21,6 +21,8 @@ _DECODING_SECONDS = 60
 
 
 class ImageSink:
+    """Checks downloaded images, packs them into shards, and writes each shard when it is full."""
+
     def __init__(
         self,
         store: Store,
@@ -43,30 +45,33 @@ class ImageSink:
         # More than one thread, since a single busy host leaves the other workers' cores free.
         threads = 1 if isolate else min(4, os.cpu_count() or 1)
         self._threads = ThreadPoolExecutor(threads)
-        self._quarantine = None
+        self._subprocess = None
         if isolate:
             from cluster.engine.local import LocalEngine
 
-            self._quarantine = LocalEngine(1)
+            self._subprocess = LocalEngine(1)
         self._shard = Shard(WEB_SHARDS)
         self._writes: set[asyncio.Task[None]] = set()
         self._waiting_bytes = 0
 
     async def add(self, job: Job, body: bytes) -> None:
         """Store the body and report its outcome. Raises `Refusal` if it is no usable image."""
-        if self._decodes or self._quarantine:
+        if self._decodes or self._subprocess:
             self._count(len(body))
             try:
-                image = await self._admit_elsewhere(body)
+                image = await self._admit_in_thread(body)
+            except MemoryError:
+                raise Refusal(Reason.CRASHED, "out of memory") from None
             finally:
                 self._count(-len(body))
         else:
             image = self._admit(body)
-        self._outbox.finished(Outcome(job, self._shard.add(image)))
+        self._outbox.finished(Outcome(job, self._shard.add(image) | {"final_url": job.url}))
         if self._shard.is_full:
             self.seal()
 
     def seal(self) -> None:
+        """Start writing the open shard, and open a new one."""
         if self._shard.size:
             shard, self._shard = self._shard, Shard(WEB_SHARDS)
             self._count(shard.size)
@@ -80,24 +85,24 @@ class ImageSink:
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        if self._quarantine:
-            self._quarantine.close()
+        if self._subprocess:
+            self._subprocess.close()
 
-    async def _admit_elsewhere(self, body: bytes) -> Arrival:
-        admit = self._admit_in_quarantine if self._quarantine else self._admit_or_die
+    async def _admit_in_thread(self, body: bytes) -> Arrival:
+        admit = self._admit_in_subprocess if self._subprocess else self._admit_with_watchdog
         return await asyncio.get_running_loop().run_in_executor(self._threads, admit, body)
 
-    def _admit_or_die(self, body: bytes) -> Arrival:
-        """A thread cannot be stopped, so a hang ends the worker, whose successor isolates."""
+    def _admit_with_watchdog(self, body: bytes) -> Arrival:
+        """Decode in this process. A thread cannot be stopped, so a hang ends the whole worker."""
         with exit_if_stuck(_DECODING_SECONDS):
             return self._admit(body)
 
-    def _admit_in_quarantine(self, body: bytes) -> Arrival:
-        assert self._quarantine
+    def _admit_in_subprocess(self, body: bytes) -> Arrival:
+        assert self._subprocess
         try:
-            return self._quarantine.workers()[0].submit(self._admit, body).result(_DECODING_SECONDS)
+            return self._subprocess.workers()[0].submit(self._admit, body).result(_DECODING_SECONDS)
         except (WorkerLost, TimeoutError):
-            self._quarantine.close()
+            self._subprocess.close()
             raise Refusal(Reason.CRASHED) from None
 
     async def _write(self, shard: Shard) -> None:

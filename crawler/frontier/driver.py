@@ -12,20 +12,21 @@ from threading import Event
 from cluster.engine import Engine, WorkerLost
 from cluster.errors import ImgleanError
 from cluster.progress import Progress
-from crawler.frontier.fleet import Fleet, Link, link_to
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.journal import read_pauses
+from crawler.frontier.network import NetworkWatch, proxy_advice
 from crawler.frontier.summary import CrawlSummary
+from crawler.frontier.workers import WorkerChannel, WorkerPool, open_channel
 from crawler.messages import Report
 from crawler.session import Session
 from processing.reasons import Reason
 
-_FRUITLESS_RESTARTS = 5
+_MAX_RESTARTS_WITHOUT_COMMIT = 5
 _WAKE_SECONDS = 0.2  # Not every system wakes a waiting thread for Ctrl-C.
 
 
 class Work(ABC):
-    """What a crawl is after: names or a list."""
+    """A source of jobs for a crawl, such as a list of names or a list of URLs."""
 
     stage = "downloading"
 
@@ -39,7 +40,10 @@ class Work(ABC):
 
     @abstractmethod
     def counts(self) -> tuple[int, int]:
-        """Done, and in all."""
+        """The number of items that are done, and the number in all."""
+
+    def finish(self) -> None:  # noqa: B027
+        """Add to the summary what can be said only when all is done."""
 
 
 class _NodesJoined(Exception):
@@ -47,14 +51,14 @@ class _NodesJoined(Exception):
 
 
 def crawl_on(engine: Engine, session: Session, work: Work, progress: Progress) -> CrawlSummary:
-    """Losing or gaining a worker restarts the crawl from the run, as a rerun would."""
-    fruitless = 0
+    """Crawl on an engine's workers. Losing or gaining one restarts from the last commit."""
+    restarts = 0
     while True:
         workers = engine.wait_for_workers()
         commits = len(session.store.list("rows"))
         try:
             return crawl_with(
-                lambda session: [link_to(worker, session) for worker in workers],  # noqa: B023
+                lambda session: [open_channel(worker, session) for worker in workers],  # noqa: B023
                 session,
                 work,
                 progress,
@@ -63,21 +67,24 @@ def crawl_on(engine: Engine, session: Session, work: Work, progress: Progress) -
         except _NodesJoined:
             progress.note("More workers have joined. Sharing out the hosts again.")
         except WorkerLost as error:
-            fruitless = fruitless + 1 if len(session.store.list("rows")) == commits else 1
-            if fruitless > _FRUITLESS_RESTARTS:
+            restarts = restarts + 1 if len(session.store.list("rows")) == commits else 1
+            if restarts > _MAX_RESTARTS_WITHOUT_COMMIT:
                 raise ImgleanError(f"Crawl workers keep dying. {error}") from error
             progress.note("A worker was lost. Resuming from the last commit.")
             session = replace(session, losses=session.losses + 1)
 
 
 def crawl_with(
-    connect: Callable[[Session], list[Link]],
+    connect: Callable[[Session], list[WorkerChannel]],
     session: Session,
     work: Work,
     progress: Progress,
     has_grown: Callable[[], bool] = lambda: False,
 ) -> CrawlSummary:
-    """Crawls in a thread, where Ctrl-C cannot strike between an outcome and its row."""
+    """Crawl on the workers that `connect` gives.
+
+    It runs in a thread, where Ctrl-C cannot come between an outcome and its row.
+    """
     is_cancelled = Event()
 
     def stop_if_cancelled() -> None:
@@ -85,10 +92,10 @@ def crawl_with(
             raise CancelledError
 
     def crawl() -> CrawlSummary:
-        fleet = Fleet(connect(replace(session, pauses=read_pauses(session.store))))
-        frontier = Frontier(session, len(fleet))
-        with closing(frontier.scratch):
-            return _Crawl(fleet, frontier, work, progress).run(has_grown, stop_if_cancelled)
+        pool = WorkerPool(connect(replace(session, pauses=read_pauses(session.store))))
+        frontier = Frontier(session, len(pool))
+        with closing(frontier.db):
+            return _Crawl(pool, frontier, work, progress).run(has_grown, stop_if_cancelled)
 
     try:
         with ThreadPoolExecutor(1) as thread:
@@ -107,11 +114,16 @@ def crawl_with(
 
 
 class _Crawl:
-    def __init__(self, fleet: Fleet, frontier: Frontier, work: Work, progress: Progress) -> None:
-        self._fleet, self._frontier, self._work, self._progress = fleet, frontier, work, progress
+    """One pass of the main loop, on one set of workers."""
+
+    def __init__(
+        self, pool: WorkerPool, frontier: Frontier, work: Work, progress: Progress
+    ) -> None:
+        self._pool, self._frontier, self._work, self._progress = pool, frontier, work, progress
         self._store = frontier.session.store
         self._summary = CrawlSummary(CrawlSummary.read(self._store).limits)
         self._has_warned = False
+        self._network = NetworkWatch(progress, frontier.session.settings)
 
     def run(self, has_grown: Callable[[], bool], checkpoint: Callable[[], None]) -> CrawlSummary:
         try:
@@ -126,23 +138,24 @@ class _Crawl:
         return self._summary
 
     def _loop(self, has_grown: Callable[[], bool], checkpoint: Callable[[], None]) -> None:
-        frontier, fleet = self._frontier, self._fleet
+        frontier, pool = self._frontier, self._pool
         self._save_summary(is_complete=False)
         sealed = time.monotonic()
         while True:
             checkpoint()
             for job in frontier.due_jobs():
-                fleet.assign(job)
+                pool.assign(job)
             has_more = self._work.feed()
-            if not has_more and not frontier.windows.unfinished:
+            if not has_more and not frontier.queues.unfinished:
                 return
-            for report in fleet.exchange(0 if has_more else 1):
+            for report in pool.exchange(0 if has_more else 1):
                 self._absorb(report)
             frontier.journal.flush_if_due()
+            self._network.warn_if_offline()
             if time.monotonic() - sealed > frontier.session.settings.commit_seconds:
                 if has_grown():
                     raise _NodesJoined
-                fleet.seal()
+                pool.seal()
                 sealed = time.monotonic()
                 self._save_summary(is_complete=False)
                 self._warn_if_one_error_dominates()
@@ -156,15 +169,18 @@ class _Crawl:
             frontier.moved(left_group, job)
         for shard in report.sealed:
             frontier.journal.shard_written(shard)
+        self._network.observe(report)
         frontier.journal.add_pauses(report.pauses)
         self._summary.deferred |= report.deferred
 
     def _finish(self, is_complete: bool) -> None:
         try:
-            for report in self._fleet.stop():
+            for report in self._pool.stop():
                 self._absorb(report)
         finally:
             self._frontier.journal.flush()
+        if is_complete:
+            self._work.finish()
         self._save_summary(is_complete)
         if is_complete:
             done, _ = self._work.counts()
@@ -174,6 +190,8 @@ class _Crawl:
     def _save_summary(self, is_complete: bool) -> None:
         done, total = self._work.counts()
         self._summary.unfinished = 0 if is_complete else max(total - done, 1)
+        self._summary.unknown_licences = self._frontier.db.count_unknown_licences()
+        self._summary.offline = self._network.diagnosis
         self._summary.write(self._store)
 
     def _warn_if_one_error_dominates(self) -> None:
@@ -183,5 +201,5 @@ class _Crawl:
             self._has_warned = True
             self._progress.note(
                 f"{count / reasons.total():.0%} of downloads fail as {reason}. "
-                f"{Reason(reason).meaning}"
+                f"{Reason(reason).meaning}{proxy_advice(reason, self._frontier.session.settings)}"
             )

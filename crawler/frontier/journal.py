@@ -27,13 +27,18 @@ def answer_log(store: Store) -> Log:
 
 
 def read_pauses(store: Store) -> dict[str, Pause]:
+    """The stored pauses and spent quotas that still apply, by group."""
     pauses = {group: Pause(**pause) for group, pause in store.read_json(_PAUSES, {}).items()}
     return {
-        group: it for group, it in pauses.items() if it.until > time.time() or it.requests_by_hour
+        group: pause
+        for group, pause in pauses.items()
+        if pause.until > time.time() or pause.requests_by_hour
     }
 
 
 class Journal:
+    """A write buffer for a crawl's rows, answers and pauses."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self.rows, self.answers = row_log(store), answer_log(store)
@@ -79,7 +84,9 @@ class Journal:
 
     def flush(self) -> None:
         if self._has_new_pauses:
-            self._store.write_json(_PAUSES, {key: asdict(it) for key, it in self.pauses.items()})
+            self._store.write_json(
+                _PAUSES, {group: asdict(pause) for group, pause in self.pauses.items()}
+            )
         self.answers.append(self._answers)
         self._answers = []
         self.rows.append(self._rows)

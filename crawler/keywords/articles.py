@@ -23,12 +23,15 @@ class Article(TypedDict):
 
 
 def read_article(name: str, text: str) -> Article:
-    head = stem(words(name)[-1]) if words(name) else ""
+    """The opening of an article's text, and its compounds that end in the name."""
+    name = re.sub(r" \([^()]*\)$", "", name)
+    head = words(name)[-1] if words(name) else ""
     phrases: Counter[str] = Counter()
-    for clause in re.split(r"[^\w' -]|'s\b", text.lower()):
+    for clause in re.split(r"[^\w' -]|'s\b", text.lower() if head else ""):
         tokens = clause.split()
         for before, word in itertools.pairwise(tokens):
             names_a_kind = len(before) > 2 and before not in STOP_WORDS and before not in _NOT_KINDS
-            if names_a_kind and before.replace("-", "").isalpha() and stem(word) == head:
+            if names_a_kind and before.replace("-", "").isalpha() and stem(word) == stem(head):
                 phrases[f"{before} {name.lower().split()[-1]}"] += 1
+        phrases.update(re.findall(rf"\b(\w{{3,}}{head})s?\b", clause))  # As in "armchair".
     return Article(opening=stems(text[:400]), phrases=dict(phrases.most_common(40)))

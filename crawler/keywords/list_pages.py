@@ -8,7 +8,7 @@ from crawler.pages.visible import Element, parse_html
 _NOT_CONTENT = re.compile(
     r"\b(navbox|sidebar|toc|references|reflist|gallery|hatnote|infobox|metadata|thumb|reference)\b"
 )
-_AFTERWORDS = re.compile(
+_CLOSING_SECTIONS = re.compile(
     r"see also|references|notes|external links|further reading|sources|bibliography"
 )
 _NOT_NAMES = re.compile(r"(Lists?|Outline|Index) of |\w+:\S|\d+( BC)?$")
@@ -26,12 +26,12 @@ def page_title(page: str) -> tuple[str, str | None]:
 
 
 def listed_names(html: str) -> list[str]:
-    """The first linked article of each item and table row, up to the page's afterwords."""
+    """The first linked article of each item and table row, up to the closing sections."""
     names: dict[str, None] = {}
     root = parse_html(html)
     for element in () if root is None else root.iter("h2", "li", "tr"):
         if element.tag == "h2":
-            if _AFTERWORDS.match("".join(element.itertext()).strip().lower()):
+            if _CLOSING_SECTIONS.match("".join(element.itertext()).strip().lower()):
                 break
         elif _is_content(element):
             links = element.xpath(
@@ -39,11 +39,13 @@ def listed_names(html: str) -> list[str]:
                 if element.tag == "li"
                 else "self::*[td]//a[@title][not(.//img)]"
             )
-            titles = (it.get("title").removesuffix(_RED_LINK) for it in links if _is_content(it))
-            if title := next((it for it in titles if not _NOT_NAMES.match(it)), None):
+            titles = (
+                link.get("title").removesuffix(_RED_LINK) for link in links if _is_content(link)
+            )
+            if title := next((title for title in titles if not _NOT_NAMES.match(title)), None):
                 names[re.sub(r" \([^()]*\)$", "", title)] = None
     return list(names)
 
 
 def _is_content(element: Element) -> bool:
-    return not any(_NOT_CONTENT.search(it.get("class", "")) for it in element.iterancestors())
+    return not any(_NOT_CONTENT.search(box.get("class", "")) for box in element.iterancestors())

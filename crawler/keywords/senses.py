@@ -24,14 +24,17 @@ def senses_of(wordnet: Nouns, name: str) -> list[Synset]:
     lemma = "_".join(name.lower().split())
     senses = wordnet.synsets(lemma, "n")
     exact = [sense for sense in senses if lemma in map(str.lower, sense.lemma_names())]
-    return exact if any(map(_is_thing, exact)) else list(senses)
+    return exact if any(map(is_thing, exact)) else list(senses)
 
 
 @lru_cache(maxsize=50_000)
 def everyday_sense(wordnet: Nouns, name: str) -> Synset | None:
-    """None where WordNet lacks the name, or where people rarely mean a thing by it."""
+    """The name's most familiar sense that is a thing.
+
+    None where WordNet lacks the name, or where people rarely mean a thing by it.
+    """
     senses = senses_of(wordnet, name)
-    things = [sense for sense in senses if _is_thing(sense)]
+    things = [sense for sense in senses if is_thing(sense)]
     if not things:
         return None
     forms = {"_".join(name.lower().split())}
@@ -74,7 +77,26 @@ def pinned_sense(wordnet: Nouns, name: str, pin: str) -> Synset:
             else f"{name!r} has no sense {pin!r}: WordNet lacks it. Give its keywords instead."
         )
     usual = everyday_sense(wordnet, name)
-    return usual if usual in matches else next(filter(_is_thing, matches), matches[0])
+    return usual if usual in matches else next(filter(is_thing, matches), matches[0])
+
+
+def meant_sense(
+    wordnet: Nouns, name: str, pin: str | None, description: str | None
+) -> Synset | None:
+    """The pinned sense, or the one that shares most words with the description, or the everyday.
+
+    None if a description fits no sense, as it may then mean something that WordNet lacks.
+    """
+    if pin:
+        return pinned_sense(wordnet, name, pin)
+    usual = everyday_sense(wordnet, name)
+    clues = set(stems(description or "")) - set(stems(name))
+    if not clues:
+        return usual
+    things = filter(is_thing, senses_of(wordnet, name))
+    overlaps = {sense: len(clues & description_of(sense, 20)) for sense in things}
+    best = max(overlaps, key=lambda sense: (overlaps[sense], sense == usual), default=None)
+    return best if best and overlaps[best] else None
 
 
 def kinds_of(sense: Synset) -> list[Synset]:
@@ -95,5 +117,6 @@ def description_of(sense: Synset, levels: int) -> set[str]:
     return set(stems(" ".join([sense.definition(), *names])))
 
 
-def _is_thing(sense: Synset) -> bool:
+def is_thing(sense: Synset) -> bool:
+    """Whether the sense is a class of things with a shape, and not an act or an individual."""
     return sense.lexname() in _KIND_SCORES and not sense.instance_hypernyms()

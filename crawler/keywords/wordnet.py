@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,7 +19,7 @@ Synset = Any
 
 
 class Nouns(WordNetCorpusReader):  # type: ignore[misc]
-    """Skips verbs and adverbs, which is quicker, and needs only the files that Debian ships too."""
+    """A WordNet reader for nouns alone, which is quicker, and needs only the files Debian ships."""
 
     _FILEMAP: ClassVar = {"n": "noun", "a": "adj"}  # The reader insists on adjectives.
 
@@ -35,8 +36,11 @@ class Nouns(WordNetCorpusReader):  # type: ignore[misc]
         """The map to other languages' WordNets is not needed."""
 
 
-def open_wordnet(*, download: bool) -> Nouns | None:
-    """From NLTK's data or Debian's wordnet-base. NLTK downloads it if allowed and needed."""
+def open_wordnet(*, download: bool, on_error: Callable[[str], None] | None = None) -> Nouns | None:
+    """WordNet from NLTK's data or Debian's wordnet-base, or None if there is none.
+
+    With `download`, NLTK fetches it if need be, and `on_error` is told why that failed.
+    """
     for resource in ("corpora/wordnet/", "corpora/wordnet.zip/wordnet/"):
         with suppress(LookupError):
             return Nouns(nltk.data.find(resource))
@@ -44,6 +48,11 @@ def open_wordnet(*, download: bool) -> Nouns | None:
         if str(DEBIAN_FOLDER) not in nltk.data.path:
             nltk.data.path.append(str(DEBIAN_FOLDER))  # NLTK reads only below its search path.
         return Nouns(str(DEBIAN_FOLDER))
-    if download and nltk.download("wordnet", quiet=True, print_error_to=io.StringIO()):
+    if not download:
+        return None
+    said = io.StringIO()
+    if nltk.download("wordnet", quiet=True, print_error_to=said):
         return open_wordnet(download=False)
+    if on_error:
+        on_error(" ".join(said.getvalue().replace("[nltk_data]", "").split()))
     return None

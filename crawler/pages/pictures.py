@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote
@@ -10,13 +11,17 @@ from yarl import URL
 
 from crawler.pages.decorations import (
     IMAGE_FILE,
-    is_classed_as_decoration,
-    is_decoration,
+    hint_in_class,
+    hint_in_url,
+    is_never_a_picture,
+    is_stated_large,
     is_too_small,
 )
+from crawler.pages.linked_data import linked_data_pictures
 from crawler.pages.variants import (
     GOOD_WIDTH,
     Variant,
+    background_of,
     best_variant,
     identity,
     variants_of,
@@ -34,13 +39,21 @@ _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\s\u3040-\u30ff\u3400-\
 
 @dataclass
 class _Picture:
-    variants: list[Variant]
+    variants: list[Variant]  # The one to download comes first.
     place: int | None  # In the visible text, by character.
     text: dict[str, str] = field(default_factory=dict)
+    hint: str | None = None  # The word that suggests a decoration, unless its size outranks it.
+    # What a lazy image shows at first. Several pictures may share it, so it merges none.
+    placeholder: str | None = None
 
 
 def find_pictures(root: Element, base: URL) -> list[dict[str, object]]:
-    """In document order, after the picture that the page names as its own."""
+    """A page's pictures in document order, each with its `source` and text features.
+
+    `identities` tell it at any size. A picture with a `hint` is probably a decoration.
+    """
+    # A wiki's sharing card and JSON-LD repeat its lead picture, as an original without credits.
+    is_wiki = root.xpath("boolean(//meta[@name='generator'][starts-with(@content, 'MediaWiki')])")
     pictures: list[_Picture] = []
     parts: list[str] = []
     length = 0
@@ -48,8 +61,8 @@ def find_pictures(root: Element, base: URL) -> list[dict[str, object]]:
         if isinstance(item, str):
             parts.append(item)
             length += len(item)
-        elif len(pictures) < 4 * MAX_PICTURES and (picture := _picture_at(item, base, length)):
-            pictures.append(picture)
+        elif len(pictures) < 4 * MAX_PICTURES and not (is_wiki and item.tag in ("meta", "script")):
+            pictures += _pictures_at(item, base, length)
 
     words = [match for match in _WORD.finditer("".join(parts)) if re.search(r"\w", match[0])]
     starts = [match.start() for match in words]
@@ -65,61 +78,94 @@ def find_pictures(root: Element, base: URL) -> list[dict[str, object]]:
             picture.text["contextR"] = " ".join(
                 between(at - _FAR, at - _NEAR) + between(at + _NEAR, at + _FAR)
             )
+        addresses = [picture.placeholder, *(variant.address for variant in picture.variants)]
+        texts = picture.text | {"hint": picture.hint}
         found.append(
             {
                 "source": picture.variants[0].address,
-                "identities": sorted({identity(variant.address) for variant in picture.variants}),
-                **{key: value[:2000] for key, value in picture.text.items() if value},
+                "identities": sorted({identity(address) for address in addresses if address}),
+                **{key: value[:2000] for key, value in texts.items() if value},
             }
         )
     return found
 
 
-def _picture_at(element: Element, base: URL, place: int) -> _Picture | None:
+def _pictures_at(element: Element, base: URL, place: int) -> Iterator[_Picture]:
     if element.tag in ("img", "amp-img"):
-        return _from_image(element, base, place)
-    if element.tag == "a" and element.find(".//img") is None:
-        full_size = _linked_image(element, base)
-        return _Picture([full_size], place, {"alt": text_of(element)}) if full_size else None
-    if element.tag == "meta":
-        key = (element.get("property") or element.get("name") or "").lower()
-        # Twitter's card is another crop of the same picture, where there are both.
-        if key in ("og:image", "og:image:url") or (
-            key in ("twitter:image", "twitter:image:src")
-            and not element.xpath("../meta[@property='og:image']")
-        ):
-            address = element.get("content", "")
-            variants = _usable([Variant(address, width_in(address))], base)
-            return _Picture(variants, None) if variants else None
-    return None
+        yield from _from_image(element, base, place)
+    elif element.tag == "meta":
+        yield from _from_sharing_card(element, base)
+    elif element.tag == "script":
+        if element.get("type", "").strip().lower() == "application/ld+json":
+            for variant, text in linked_data_pictures(element.text or ""):
+                for usable in _usable([variant], base):
+                    yield _Picture([usable], None, text, _hint(element, usable))
+    elif (
+        element.tag == "a"
+        and element.find(".//img") is None
+        and (full_size := _linked_image(element, base))
+    ):
+        yield _Picture([full_size], place, {"alt": text_of(element)}, _hint(element, full_size))
+    elif background := background_of(element):
+        label = element.get("aria-label", "").strip()
+        text = {"alt": label, "image_title": element.get("title", "").strip()}
+        for usable in _usable([background], base):
+            if not is_too_small(element, usable):
+                yield _Picture([usable], place, text, _hint(element, usable))
 
 
-def _from_image(image: Element, base: URL, place: int) -> _Picture | None:
+def _from_sharing_card(meta: Element, base: URL) -> Iterator[_Picture]:
+    key = (meta.get("property") or meta.get("name") or "").lower()
+    # Twitter's card is another crop of the same picture, where there are both.
+    if key in ("og:image", "og:image:url") or (
+        key in ("twitter:image", "twitter:image:src")
+        and not meta.xpath("../meta[@property='og:image']")
+    ):
+        address = meta.get("content", "")
+        for variant in _usable([Variant(address, width_in(address))], base):
+            yield _Picture([variant], None, hint=_hint(meta, variant))
+
+
+def _from_image(image: Element, base: URL, place: int) -> Iterator[_Picture]:
     variants = _usable(list(variants_of(image)), base)
+    placeholder = None
+    if any(variant.is_lazy for variant in variants) and not variants[-1].is_lazy:
+        placeholder = variants.pop().address
+    unhinted = [variant for variant in variants if not hint_in_url(URL(variant.address))]
+    variants = unhinted or variants
     link = next(image.iterancestors("a"), None)
     full_size = None if link is None else _linked_image(link, base)
-    if not variants or is_classed_as_decoration(image):
-        return _Picture([full_size], place) if full_size else None
-    best = best_variant(variants)
-    if full_size and (best.width or 0) < GOOD_WIDTH:
-        best = full_size
-    elif is_too_small(image, best):
-        return None
+    best = best_variant(variants) if variants else None
+    hint = best and _hint(image, best)
+    if full_size and (best is None or hint or (best.width or 0) < GOOD_WIDTH):
+        # Several links may share one magnifier icon, which must not merge their pictures.
+        variants = [] if hint else variants
+        best, hint = full_size, hint_in_url(URL(full_size.address))
+        hint = None if is_stated_large(image, best) else hint
+    elif best is None or is_too_small(image, best):
+        return
     text = {"alt": image.get("alt", "").strip(), "image_title": image.get("title", "").strip()}
     text["caption"] = _caption(image)
     if link is not None and (file := _WIKI_FILE_PAGE.search(unquote(link.get("href", "")))):
         text["file"] = file[1].replace("_", " ")
-    return _Picture([best, *variants, *([full_size] if full_size else [])], place, text)
+    variants = [best, *variants, *([full_size] if full_size else [])]
+    yield _Picture(variants, place, text, hint, placeholder)
+
+
+def _hint(element: Element, variant: Variant) -> str | None:
+    if is_stated_large(element, variant):
+        return None
+    return hint_in_url(URL(variant.address)) or hint_in_class(element)
 
 
 def _usable(variants: list[Variant], base: URL) -> list[Variant]:
-    """With absolute addresses, and without decorations, stand-ins and unfilled templates."""
+    """The variants with absolute addresses, less spacers, trackers and unfilled templates."""
     usable = []
     for variant in variants:
         with suppress(Refusal):
             url = web_url(variant.address, base)
             is_blank = not variant.address.strip() or variant.address.startswith("#")
-            if not (is_decoration(url) or is_blank or re.search(r"[{<]", variant.address)):
+            if not (is_never_a_picture(url) or is_blank or re.search(r"[{<]", variant.address)):
                 usable.append(variant._replace(address=without_tracking(str(url))))
     return usable
 
@@ -161,6 +207,7 @@ def _merged(pictures: list[_Picture]) -> list[_Picture]:
             else:
                 first.variants += picture.variants
             del first.variants[50:]
+            first.hint = first.hint and picture.hint
             first.place = picture.place if first.place is None else first.place
             first.text = picture.text | {key: text for key, text in first.text.items() if text}
         by_identity.update(dict.fromkeys(identities, first))

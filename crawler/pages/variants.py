@@ -14,6 +14,9 @@ _LAZY_SOURCES = (
     *("data-src", "data-lazy-src", "data-original", "data-lazy", "data-url", "data-echo"),
     *("data-original-src", "data-img-src", "data-hi-res-src", "data-src-large", "data-image"),
 )
+_LAZY_BACKGROUNDS = ("data-bg", "data-background", "data-background-image", "data-bg-image")
+_BACKGROUND = re.compile(r"(?<![-\w])background(?:-image)?\s*:[^;]{0,500}?(?=url\()", re.IGNORECASE)
+_CSS_URL = re.compile(r"""url\(\s*(?:"([^"]*)"|'([^']*)'|([^\s)]*))""", re.IGNORECASE)
 _SOURCE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
 # As in the HTML standard, a URL runs to white space and may hold commas.
 _SOURCE_SET_ENTRY = re.compile(r"[\s,]*+(\S*[^\s,])(?:,+(?=\s|$)|\s+([^,]*)|$)")
@@ -31,13 +34,16 @@ _RENDERING_PARAMETERS = {
 
 
 class Variant(NamedTuple):
+    """One address of a picture, with its width in pixels."""
+
     address: str
     width: float | None  # None where the page does not say.
     is_lazy: bool = False
+    is_measured: bool = False  # The width is stated for the file, and not guessed from the layout.
 
 
 def variants_of(image: Element) -> Iterator[Variant]:
-    """From an `<img>` and the `<picture>` around it, the most telling attribute first."""
+    """The addresses in an `<img>` and the `<picture>` around it. `src` comes last."""
     picture = next(image.iterancestors("picture"), None)
     sources = [] if picture is None else list(islice(picture.iter("source"), 20))
     shown = declared_size(image, "width")
@@ -49,17 +55,34 @@ def variants_of(image: Element) -> Iterator[Variant]:
         for attribute in _SOURCE_SETS:
             for address, descriptor in parse_source_set(element.get(attribute, "")):
                 size = _DESCRIPTOR.match(descriptor)
-                if size and size[2] == "w":
+                is_measured = bool(size and size[2] == "w")
+                if size and is_measured:
                     width = float(size[1])
                 else:
                     density = float(size[1]) if size else 1
                     width = width_in(address) or density * (shown or GOOD_WIDTH / 2)
-                yield Variant(address, width, attribute != "srcset")
+                yield Variant(address, width, attribute != "srcset", is_measured)
     if address := image.get("src", "").strip():
         yield Variant(address, width_in(address) or shown)
 
 
+def background_of(element: Element) -> Variant | None:
+    """The picture in an element's inline style, or in a lazy loader's attribute for one."""
+    lazy = next(filter(None, map(element.get, _LAZY_BACKGROUNDS)), "").strip()
+    style = element.get("style", "")
+    declaration = _BACKGROUND.search(style)
+    found = _CSS_URL.match(lazy or (style[declaration.end() :] if declaration else ""))
+    if found:
+        address = "".join(found.groups(""))
+    elif "/" in lazy or re.search(_EXTENSION, lazy):  # The attribute may hold a colour instead.
+        address = lazy
+    else:
+        return None
+    return Variant(address, width_in(address) or declared_size(element, "width"), bool(lazy))
+
+
 def parse_source_set(text: str) -> list[tuple[str, str]]:
+    """The (address, descriptor) pairs of a `srcset` attribute."""
     return [
         (match[1], (match[2] or "").strip())
         for match in _SOURCE_SET_ENTRY.finditer(text[:20_000].rstrip(", \t\n\r\f"))
@@ -67,9 +90,7 @@ def parse_source_set(text: str) -> list[tuple[str, str]]:
 
 
 def best_variant(variants: list[Variant]) -> Variant:
-    """The smallest that is large enough, or else the largest. Lazy ones outrank stand-ins."""
-    if any(variant.is_lazy for variant in variants) and not variants[-1].is_lazy:
-        variants = variants[:-1]
+    """The smallest variant that is large enough, or else the largest."""
     large = [variant for variant in variants if (variant.width or 0) >= GOOD_WIDTH]
     if large:
         return min(large, key=lambda variant: variant.width or 0)
@@ -77,6 +98,7 @@ def best_variant(variants: list[Variant]) -> Variant:
 
 
 def declared_size(image: Element, side: str) -> float | None:
+    """The `width` or `height` in pixels, from the inline style or the attribute."""
     styled = re.search(rf"(?<![-\w]){side}\s*:\s*([0-9]+)(\.[0-9]+)?px", image.get("style", ""))
     size = styled or re.fullmatch(r"\s*([0-9]+)(\.[0-9]+)?(px)?\s*", image.get(side, ""))
     return float(size[1]) if size else None

@@ -3,9 +3,9 @@
 from typing import Any
 
 from crawler.licences import ALL_RIGHTS_RESERVED, creative_commons, permits
-from crawler.manners.budgets import Budget
 from crawler.pages.visible import html_to_text
-from crawler.providers.base import Ask, Cursor, Hit, Hits, Provider, split_position
+from crawler.politeness.budgets import Budget
+from crawler.providers.base import ApiRequest, Cursor, Hit, Hits, Provider, split_position
 from processing.reasons import Reason, Refusal
 
 _PAGE_SIZE = 250
@@ -33,17 +33,17 @@ _LICENCES = {
 
 
 class Flickr(Provider):
-    name = service = "flickr"
+    name = "flickr"
     default_url = "https://api.flickr.com/services/rest/"
     default_budget = Budget(1, per_minute=60)
     key_variable = "FLICKR_API_KEY"
+    key_parameter = "api_key"
     searches_near = True
 
-    def ask(self, query: str, cursor: Cursor) -> Ask:
+    def ask(self, query: str, cursor: Cursor) -> ApiRequest:
         query, near = split_position(query)
         parameters: dict[str, str | int] = {
             "method": "flickr.photos.search",
-            "api_key": self.key,
             "format": "json",
             "nojsoncallback": 1,
             "text": query,
@@ -60,7 +60,7 @@ class Flickr(Provider):
         if (wanted := self.settings.licence) != "any":
             allowed = [number for number, name in _LICENCES.items() if permits(name, wanted)]
             parameters["license"] = ",".join(sorted(allowed, key=int))
-        return Ask(parameters)
+        return ApiRequest(parameters)
 
     def parse(self, answer: Any, query: str, cursor: Cursor) -> Hits:
         if answer["stat"] != "ok":
@@ -68,12 +68,10 @@ class Flickr(Provider):
             raise Refusal(reason, f"error {answer['code']}: {answer.get('message')}")
         photos, page = answer["photos"]["photo"], cursor or 1
         has_more = photos and page < min(int(answer["photos"]["pages"]), _DEPTH // _PAGE_SIZE)
-        hits = [_hit(photo) for photo in photos]
-        return Hits([hit for hit in hits if hit["source"]], page + 1 if has_more else None)
+        return Hits([_hit(photo) for photo in photos], page + 1 if has_more else None)
 
 
 def _hit(photo: dict[str, Any]) -> Hit:
-    licence = str(photo.get("license"))
     hit = {
         "source": next((photo[size] for size in _SIZES if photo.get(size)), None),
         "page_url": f"https://www.flickr.com/photos/{photo['owner']}/{photo['id']}",
@@ -81,10 +79,7 @@ def _hit(photo: dict[str, Any]) -> Hit:
         "caption": html_to_text(str(photo.get("description", {}).get("_content", ""))),
         "tags": ", ".join(str(photo.get("tags", "")).split()),
         "author": photo.get("ownername") or photo["owner"],
-        "licence": _LICENCES.get(licence),
+        "licence": _LICENCES.get(str(photo.get("license"))),
     }
-    if licence in _CREATIVE_COMMONS:
-        code, version = _CREATIVE_COMMONS[licence]
-        hit["licence_url"] = f"https://creativecommons.org/licenses/{code}/{version}/"
     lat, lon = float(photo.get("latitude") or 0), float(photo.get("longitude") or 0)
     return hit | {"lat": lat, "lon": lon} if lat or lon else hit  # Zeros mean no position.

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from crawler.licences import ALL_RIGHTS_RESERVED, creative_commons, permits
-from crawler.manners.budgets import Budget
-from crawler.providers.base import Ask, Cursor, Hit, Hits, Provider
-from processing.text.words import stems
+from crawler.politeness.budgets import Budget
+from crawler.providers.base import ApiRequest, Cursor, Hit, Hits, Provider
+from processing.text.words import name_stems
 
 _PAGE_SIZE = 100  # Records are large.
 _LICENCES = ("cc0", "cc-by", "cc-by-sa", "cc-by-nd", "cc-by-nc", "cc-by-nc-sa", "cc-by-nc-nd")
@@ -16,14 +16,14 @@ _LICENCES = ("cc0", "cc-by", "cc-by-sa", "cc-by-nd", "cc-by-nc", "cc-by-nc-sa", 
 class INaturalist(Provider):
     """The first call finds the taxon. Later ones page by id, which has no depth limit."""
 
-    name = service = "inaturalist"
+    name = "inaturalist"
     default_url = "https://api.inaturalist.org/v1"
     default_budget = Budget(1, per_minute=60, per_day=10_000)
     takes_keywords = False  # A taxon's observations include those of its descendants.
 
-    def ask(self, query: str, cursor: Cursor) -> Ask:
+    def ask(self, query: str, cursor: Cursor) -> ApiRequest:
         if cursor is None:
-            return Ask({"q": query, "per_page": 30}, "taxa/autocomplete")
+            return ApiRequest({"q": query, "per_page": 30}, "taxa/autocomplete")
         parameters = {
             **cursor,
             "photos": "true",
@@ -35,7 +35,7 @@ class INaturalist(Provider):
         if (wanted := self.settings.licence) != "any":
             allowed = [code for code in _LICENCES if permits(creative_commons(code), wanted)]
             parameters["photo_license"] = ",".join(allowed)
-        return Ask(parameters, "observations")
+        return ApiRequest(parameters, "observations")
 
     def parse(self, answer: Any, query: str, cursor: Cursor) -> Hits:
         results = answer["results"]
@@ -54,10 +54,10 @@ class INaturalist(Provider):
         lon, lat = point["coordinates"] if point else (None, None)
         for photo in observation["photos"]:
             code = photo.get("license_code")
-            licence = creative_commons(code) if code else ALL_RIGHTS_RESERVED
-            if photo.get("url") and permits(licence, self.settings.licence):
+            licence = _licence_name(code) if code else ALL_RIGHTS_RESERVED
+            if permits(licence, self.settings.licence):
                 yield {
-                    "source": re.sub(r"/square\b", "/large", photo["url"]),
+                    "source": re.sub(r"/square\b", "/large", photo.get("url") or ""),
                     "page_url": observation["uri"],
                     "title": taxon.get("preferred_common_name") or taxon.get("name"),
                     "caption": observation.get("description"),
@@ -70,7 +70,12 @@ class INaturalist(Provider):
                 return
 
 
+def _licence_name(code: str) -> str:
+    """The service gives no version. Its pages link to the current ones."""
+    return creative_commons(code, "1.0" if code.lower() == "cc0" else "4.0")
+
+
 def _is_called(taxon: dict[str, Any], query: str) -> bool:
     """Autocomplete matches any prefix, so "chair" would find a bulrush named after chairmakers."""
     names = (taxon.get(key) or "" for key in ("name", "preferred_common_name", "matched_term"))
-    return any(stems(name) == stems(query) for name in names if name)
+    return any(name_stems(name) == name_stems(query) for name in names if name)

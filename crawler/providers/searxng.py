@@ -3,8 +3,8 @@
 import re
 from typing import TYPE_CHECKING, Any
 
-from crawler.manners.budgets import Budget
-from crawler.providers.base import Ask, Cursor, Hit, Hits, Provider
+from crawler.politeness.budgets import Budget
+from crawler.providers.base import ApiRequest, Cursor, Hit, Hits, Provider
 from processing.reasons import Reason, Refusal
 
 if TYPE_CHECKING:
@@ -15,14 +15,13 @@ _HIGHLIGHTS = dict.fromkeys((0xE000, 0xE001))
 
 
 class SearxngImages(Provider):
-    name = service = "searxng"
-    default_url = None
+    name = "searxng"
     default_budget = Budget(1, per_minute=15)  # Faster gets the instance blocked upstream.
     has_own_pages = True
     category = "images"
 
-    def ask(self, query: str, cursor: Cursor) -> Ask:
-        return Ask(
+    def ask(self, query: str, cursor: Cursor) -> ApiRequest:
+        return ApiRequest(
             {
                 "q": re.sub(r"(?<!\S)[!:<]+", "", query),  # Such words would be commands.
                 "format": "json",
@@ -39,15 +38,12 @@ class SearxngImages(Provider):
         if not results and (down := answer.get("unresponsive_engines")):
             engines = ", ".join(f"{engine} ({why})" for engine, why in down)
             raise Refusal(Reason.BAD_ANSWER, f"its engines did not answer: {engines}")
-        hits = [hit for result in results if (hit := self.hit(result))]
+        hits = [self.hit(result) for result in results]
         return Hits(hits, (cursor or 1) + 1 if hits else None)
 
-    def hit(self, result: dict[str, Any]) -> Hit | None:
-        source = result.get("img_src") or ""
-        if not source.startswith(("http", "//")):
-            return None
+    def hit(self, result: dict[str, Any]) -> Hit:
         return {
-            "source": source,
+            "source": result.get("img_src"),
             "page_url": result.get("url"),
             "title": (result.get("title") or "").translate(_HIGHLIGHTS),
             "caption": (result.get("content") or "").translate(_HIGHLIGHTS),
@@ -68,5 +64,5 @@ class SearxngWeb(SearxngImages):
     finds = "pages"
     category = "general"
 
-    def hit(self, result: dict[str, Any]) -> Hit | None:
-        return {"page_url": result["url"]} if result.get("url") else None
+    def hit(self, result: dict[str, Any]) -> Hit:
+        return {"page_url": result.get("url")}

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from crawler.manners.budgets import Budget
-from crawler.providers.base import Ask, Cursor, Hits, Provider
+from crawler.politeness.budgets import Budget
+from crawler.providers.base import ApiRequest, Cursor, Hits, Provider
 from processing.reasons import Reason, Refusal
 
 if TYPE_CHECKING:
@@ -11,29 +11,29 @@ if TYPE_CHECKING:
 
 
 class Serper(Provider):
-    name = service = "serper"
+    name = "serper"
     default_url = "https://google.serper.dev/images"
     default_budget = Budget(2, per_minute=300)
     has_own_pages = True
     key_variable = "SERPER_API_KEY"
+    key_header = "X-API-KEY"
 
-    def ask(self, query: str, cursor: Cursor) -> Ask:
+    def ask(self, query: str, cursor: Cursor) -> ApiRequest:
         body = {"q": query, "num": 100, "page": cursor or 1, "hl": self.settings.language}
         if self.settings.safe_search:
             body["safe"] = "active"
-        return Ask(headers={"X-API-KEY": self.key}, json=body)
+        return ApiRequest(json=body)
 
     def parse(self, answer: Any, query: str, cursor: Cursor) -> Hits:
         if "images" not in answer and "message" in answer:
             raise Refusal(Reason.BAD_ANSWER, str(answer["message"]))
         hits = [
             {
-                "source": image["imageUrl"],
+                "source": image.get("imageUrl"),
                 "page_url": image.get("link"),
                 "title": image.get("title"),
             }
             for image in answer["images"]
-            if image.get("imageUrl")
         ]
         return Hits(hits, (cursor or 1) + 1 if hits else None)
 

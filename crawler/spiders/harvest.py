@@ -15,7 +15,7 @@ from cluster.run.manifest import read_settings, writing
 from cluster.store import open_store
 from crawler.config import CrawlSettings
 from crawler.frontier.driver import crawl_with
-from crawler.frontier.fleet import Link
+from crawler.frontier.workers import WorkerChannel
 from crawler.harvest import Harvest, open_session
 from crawler.keywords.names import Name
 from crawler.session import Session
@@ -44,10 +44,14 @@ class HarvestSpider(FrontierSpider, Progress):
         connected: Future[Session] = Future()
         finished: Future[None] = Future()
 
-        def connect(session: Session) -> list[Link]:
+        def connect(session: Session) -> list[WorkerChannel]:
             connected.set_result(session)
             return [
-                Link(lambda orders: asyncio.run_coroutine_threadsafe(self.exchange(orders), loop))
+                WorkerChannel(
+                    lambda instructions: asyncio.run_coroutine_threadsafe(
+                        self.exchange(instructions), loop
+                    )
+                )
             ]
 
         def drive() -> None:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class CrawlingMethods(ProcessingMethods):
+    """Searching, downloading, and checking that they work."""
+
     def harvest(
         self,
         names: Iterable[str | Name],
@@ -65,7 +67,7 @@ class CrawlingMethods(ProcessingMethods):
         from imglean.demo.hosting import hosted_demo
         from imglean.inputs.names import checked_names
 
-        texts = [it.text for it in checked_names(names)] if names else []
+        texts = [name.text for name in checked_names(names)] if names else []
         with hosted_demo(
             self._store.location, None if images is None else Path(images), texts
         ) as web:
@@ -75,10 +77,10 @@ class CrawlingMethods(ProcessingMethods):
 
     def queries(self, names: Iterable[str | Name], *, kind: Kind = "object") -> list[Queries]:
         """The senses and queries that a harvest would use. The run is not written to."""
-        from crawler.harvest import Expansion
-        from crawler.keywords.names import Vocabulary
+        from crawler.keywords.lookup import Expansion
+        from crawler.keywords.vocabulary import Vocabulary
         from crawler.lookups import Lookups
-        from crawler.manners.identity import ContactNeeded
+        from crawler.politeness.identity import ContactNeeded
         from imglean.inputs.names import checked_names
 
         settings, names = self._settings(may_be_new=True).crawl, checked_names(names, kind)
@@ -89,7 +91,7 @@ class CrawlingMethods(ProcessingMethods):
                     self._progress.note(remark)
         except ContactNeeded as needed:
             self._progress.note(f"Wikipedia's keywords are left out. {needed}")
-            return [vocabulary.queries(name, None) for name in names]
+            return [vocabulary.queries(name) for name in names]
         return work.queries
 
     def wikipedia_names(self, page: str) -> list[str]:
@@ -121,7 +123,9 @@ class CrawlingMethods(ProcessingMethods):
 
             session = open_session(self._store, settings.crawl, searches=False)
             given = {"source": url_column, "caption": caption_column}
-            rows = read_url_list(Path(urls), {key: it for key, it in given.items() if it})
+            rows = read_url_list(
+                Path(urls), {key: column for key, column in given.items() if column}
+            )
             rows = chain([next(rows)], rows)  # A wrong file is refused before a run is made.
             with self._writing(settings, engine):
                 crawl_on(engine, session, ListWork(store_list(self._store, rows)), self._progress)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from cluster.errors import InputError
+from cluster.errors import ImgleanError, InputError
 from imglean.cli.app import app
 from imglean.cli.crawl_options import Downloading, Searching
 from imglean.cli.options import (
@@ -20,11 +20,14 @@ from imglean.cli.options import (
 from imglean.cli.terminal import (
     TerminalProgress,
     conclude,
-    print_queries,
+    print_json_lines,
+    print_status,
+    say,
 )
 
 if TYPE_CHECKING:
-    pass
+    from crawler.keywords.names import Queries
+    from imglean.dataset.status import Status
 
 
 @app.command()
@@ -57,7 +60,7 @@ def fetch(
     with TerminalProgress() as progress:
         run = common.open(output, progress, downloading.settings())
         result = run.fetch(urls, url_column=url_column, caption_column=caption_column)
-    conclude(result, common.json)
+    _conclude(result, common.json)
 
 
 @app.command()
@@ -81,14 +84,14 @@ def demo(
     with TerminalProgress() as progress:
         run = common.open(output, progress, {"crawl.limit": limit}, processing.settings())
         result = run.demo(images, names=given, until=processing.until, refit=processing.refit)
-    conclude(result, common.json)
+    _conclude(result, common.json)
 
 
 def _search(
     searching: Searching, downloading: Downloading, common: Common, processing: Processing | None
 ) -> None:
     from crawler.keywords.names import Name
-    from crawler.manners.identity import ContactNeeded
+    from crawler.politeness.identity import ContactNeeded
     from imglean.inputs.names import read_names
 
     names: list[str | Name] = [*(searching.names or ())]
@@ -103,7 +106,7 @@ def _search(
             run = common.open(searching.output or nowhere, progress, flags)
             names += run.wikipedia_names(page) if (page := searching.wikipedia_list) else ()
             if searching.dry_run:
-                print_queries(run.queries(names, kind=searching.kind), common.json)
+                _print_queries(run.queries(names, kind=searching.kind), common.json)
                 return
             result = run.harvest(
                 names,
@@ -112,11 +115,48 @@ def _search(
                 until=until,
                 refit=refit,
             )
-    except ContactNeeded:
+    except ContactNeeded as needed:
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
             raise
+        if downloading.contact:
+            typer.echo(str(needed), err=True)
         question = "Wikimedia asks how to reach you. Your email address or URL"
         downloading.contact = typer.prompt(question, err=True)
         _search(searching, downloading, common, processing)
     else:
-        conclude(result, common.json)
+        _conclude(result, common.json)
+
+
+def _conclude(status: "Status", as_json: bool) -> None:
+    """Print the status. If no image came because no server was reached, that is the error."""
+    from crawler.frontier.network import OFFLINE
+
+    offline = [remark for remark in status.remarks if remark.startswith(OFFLINE)]
+    if offline and not status.obtained:
+        print_status(status, as_json)
+        raise ImgleanError(offline[0])
+    conclude(status, as_json)
+
+
+def _print_queries(names: "list[Queries]", as_json: bool) -> None:
+    if as_json:
+        print_json_lines(names)
+        return
+    for name in names:
+        sense = f"{name.sense}: {name.definition}" if name.sense else "no WordNet sense"
+        if name.kind != "object":
+            sense = name.kind + (
+                " at {:.5f},{:.5f}".format(*name.position) if name.position else ""
+            )
+        say(f"{name.name} ({sense})\n  {', '.join(name.queries)}")
+        if name.wikidata_item:
+            say(f"  On Commons: files that depict {name.wikidata_item}")
+        if name.commons_category:
+            say(f"  On Commons: the category {name.commons_category}")
+        for other, definition in name.other_senses.items():
+            say(f"  Other sense {other}: {definition}")
+    if example := next((name for name in names if name.other_senses), None):
+        say(
+            "To pin another sense, give --names a CSV file like this:\n"
+            f"  name,sense\n  {example.name},{next(iter(example.other_senses))}"
+        )

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from crawler.providers import DEFAULT_SOURCES, SOURCES
 from imglean.cli.options import KindOption, Licence
 
 
@@ -19,6 +20,9 @@ class Downloading:
     ] = None
     allow_network: Annotated[
         list[str] | None, Option(metavar="CIDR", help="A private range that may be crawled.")
+    ] = None
+    proxy: Annotated[
+        str | None, Option(metavar="URL", help="An HTTP proxy to send every request through.")
     ] = None
 
     def settings(self) -> dict[str, Any]:
@@ -45,8 +49,8 @@ class Searching:
     source: Annotated[
         list[str] | None,
         Option(
-            help="commons, openverse, wikipedia (the default three), searxng, searxng-web, "
-            "serper, flickr or inaturalist. Repeatable."
+            help=f"Where to search: {', '.join(SOURCES)}. Repeatable. "
+            f"Default: {', '.join(DEFAULT_SOURCES)}."
         ),
     ] = None
     licence: Licence = None

@@ -23,15 +23,21 @@ _NAMES = ("chair", "hammer", "cup", "key")
 
 @dataclass(frozen=True)
 class Web:
+    """A running generated web."""
+
     names: list[str]
     settings: dict[str, Any]  # These point the default sources at it.
 
 
 @contextmanager
 def hosted_web(
-    files: Mapping[str, Sequence[Path]], *, size: int = 120, port: int = 0
+    files: Mapping[str, Sequence[Path]], *, size: int = 120, port: int = 0, is_strict: bool = False
 ) -> Iterator[Web]:
-    """Each name serves its files, or `size` generated photos if it has none."""
+    """Serve each name's files, or `size` generated photos if it has none.
+
+    With `is_strict`, the services are as awkward as the real ones: originals are throttled, one
+    thumbnail is broken, and one result is sensitive.
+    """
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "imglean.demo.server"],
         stdin=subprocess.PIPE,
@@ -40,8 +46,8 @@ def hosted_web(
         start_new_session=True,  # Ctrl-C is for the crawl, which then closes the server's input.
     ) as server:
         assert server.stdin and server.stdout
-        orders = {"files": files, "size": size, "port": port}
-        server.stdin.write(orjson.dumps(orders, default=str, option=orjson.OPT_APPEND_NEWLINE))
+        options = {"files": files, "size": size, "port": port, "is_strict": is_strict}
+        server.stdin.write(orjson.dumps(options, default=str, option=orjson.OPT_APPEND_NEWLINE))
         server.stdin.flush()
         if not (line := server.stdout.readline()):
             raise ImgleanError("The demo web did not start.")
@@ -69,9 +75,9 @@ def hosted_web(
 
 @contextmanager
 def hosted_demo(run: str, images: Path | None, names: Sequence[str]) -> Iterator[Web]:
-    """`names` get generated pictures."""
+    """Serve the subfolders of `images` as names, and generated pictures for `names`."""
     files: dict[str, list[Path]] = defaultdict(
-        list, {it: [] for it in names or _NAMES * (not images)}
+        list, {name: [] for name in names or _NAMES * (not images)}
     )
     for file, row in local_images(images) if images else ():
         if row.get("name"):

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from processing.text.words import stems
+from processing.text.words import name_stems, stem, words
 
 # These four tend to agree, because one author wrote them about one picture. So they are independent
 # only given whether that author was describing the name. Each is P(mention | was, was not).
@@ -28,20 +28,21 @@ _INDEPENDENT = {
     "tags": (0.4, 0.25),
 }
 # What a provider or a list says about an image stands in for the same words on a page.
-_STAND_INS = {"alt": "title", "context10": "caption"}
+_SUBSTITUTES = {"alt": "title", "context10": "caption"}
 
 
 class Mentions:
     """Tells whether a text mentions the name, or one of the keywords searched for it."""
 
     def __init__(self, name: str, keywords: Iterable[str] = ()) -> None:
-        self._phrases = {frozenset(stems(phrase)) for phrase in (name, *keywords)} - {frozenset()}
-        self._run_together = "".join(stems(name))
+        phrases = (frozenset(name_stems(phrase)) for phrase in (name, *keywords))
+        self._phrases = set(filter(None, phrases))
+        self._run_together = "".join(name_stems(name))
 
     def __call__(self, text: str | None) -> bool:
         if not text:
             return False
-        found = set(stems(text))
+        found = set(map(stem, words(text)))
         if any(phrase <= found for phrase in self._phrases):
             return True
         # "redpanda" and "armchair" count. Shorter names hide in too many words.
@@ -50,16 +51,16 @@ class Mentions:
 
 
 def text_log_odds(row: Mapping[str, Any], mentions: Mentions) -> float:
-    """The evidence of a row's text and search rank. Zero is none either way."""
+    """The log likelihood ratio of a row's text and search rank. Zero is no evidence."""
 
     def observed(feature: str) -> bool | None:
-        texts = [row.get(feature), row.get(_STAND_INS.get(feature, ""))]
+        texts = [row.get(feature), row.get(_SUBSTITUTES.get(feature, ""))]
         return any(map(mentions, texts)) if any(texts) else None
 
     def likelihood(table: Mapping[str, tuple[float, float]], case: int) -> float:
         return math.prod(
-            chances[case] if seen[feature] else 1 - chances[case]
-            for feature, chances in table.items()
+            probabilities[case] if seen[feature] else 1 - probabilities[case]
+            for feature, probabilities in table.items()
             if seen[feature] is not None
         )
 

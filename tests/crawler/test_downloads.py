@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cluster.run.rows import row_log
 from cluster.run.shards import read_shard
 from cluster.store import open_store
 from crawler.config import CrawlSettings
@@ -84,6 +85,26 @@ def test_each_cap_gives_its_reason(site, crawls):
     }
 
 
+def test_a_redirected_download_records_where_it_ended(site, new_site, crawls):
+    [target] = new_site().images(1)
+    site.routes = {"/near.jpg": redirect("/0.jpg"), "/far.jpg": redirect(target)}
+    crawls.fetch([f"{site.url}/{name}.jpg" for name in ("near", "far", "direct")])
+    rows = [row for table in row_log(crawls.store).tables() for row in table.to_pylist()]
+    assert {row["file_name"]: row["final_url"] for row in rows} == {
+        "near.jpg": f"{site.url}/0.jpg",
+        "far.jpg": target,
+        "direct.jpg": None,
+    }
+
+
+def test_a_crawl_deletes_no_shard_although_no_row_names_it(site, crawls):
+    crawls.fetch(site.images(2))
+    shards = set(crawls.store.list("shards"))
+    crawls.store.delete(list(crawls.store.list("rows")))  # As in a copy that is half synced.
+    crawls.fetch(site.images(1, "other"))
+    assert shards < set(crawls.store.list("shards"))
+
+
 def test_the_deadline_spans_redirects(site, crawls):
     site.routes = {
         f"/{n}": Answer(status=302, headers={"Location": f"/{n + 1}"}, delay=0.4) for n in range(4)
@@ -131,7 +152,7 @@ def test_one_url_is_downloaded_once_for_any_names_and_runs(site, crawls):
     crawls.fetch([{"source": url, "name": name} for name in ("a", "b", "a")])
     crawls.fetch([{"source": url, "name": "c"}])
     assert [(row["name"], row["status"]) for row in crawls.run.rows()] == [
-        (it, "kept") for it in "abc"
+        (name, "kept") for name in "abc"
     ]
     assert len(site.asked()) == len(stored(crawls)) == 1
 
@@ -145,7 +166,7 @@ def test_a_later_name_gets_the_exif_position_and_not_an_earlier_list_s(site, cra
     assert len(site.asked()) == 1
 
 
-def test_a_rerun_retries_passing_failures_only(site, crawls):
+def test_a_rerun_retries_transient_failures_only(site, crawls):
     site.routes = {
         "/gone.jpg": Answer(status=404),
         "/denied.jpg": Answer(status=403),
@@ -194,12 +215,12 @@ def test_a_host_that_keeps_failing_is_given_up_and_later_gets_its_untried_urls_f
 
 @pytest.mark.parametrize("capacity", [8, 4096])
 def test_more_hosts_than_fit_the_window_all_finish(new_site, crawls, monkeypatch, capacity):
-    monkeypatch.setattr("crawler.frontier.windows._JOBS_FOR_EACH_WORKER", capacity)
+    monkeypatch.setattr("crawler.frontier.queues._JOBS_FOR_EACH_WORKER", capacity)
     urls = [url for _ in range(9) for url in new_site().images(11)]
     assert [row["status"] for row in crawls.fetch(urls).values()] == ["kept"] * 99
 
 
-def test_in_quarantine_an_image_that_kills_the_decoder_is_a_failed_row(tmp_path):
+def test_in_a_subprocess_an_image_that_kills_the_decoder_is_a_failed_row(tmp_path):
     async def sink_two_images():
         outbox = Outbox()
         sink = ImageSink(
@@ -215,4 +236,4 @@ def test_in_quarantine_an_image_that_kills_the_decoder_is_a_failed_row(tmp_path)
         return await outbox.collect()
 
     report = asyncio.run(sink_two_images())
-    assert [it.job.key for it in report.outcomes] == ["b"] and len(report.sealed) == 1
+    assert [outcome.job.key for outcome in report.outcomes] == ["b"] and len(report.sealed) == 1

@@ -1,6 +1,7 @@
 """Searching, planning and quotas, against loopback providers."""
 
 import json
+from collections import Counter
 from itertools import pairwise
 
 import pytest
@@ -21,8 +22,8 @@ def openverse(results_for, delays=None):
     def answer(seen):
         query, page = seen.query["q"], int(seen.query["page"])
         results = [
-            {"license": "by", **({"url": it} if isinstance(it, str) else it)}
-            for it in results_for(query)
+            {"license": "by", **({"url": result} if isinstance(result, str) else result)}
+            for result in results_for(query)
         ]
         body = {
             "page_count": -(-len(results) // 20),
@@ -125,7 +126,9 @@ def test_a_failing_provider_is_named_and_the_others_go_on(site, crawls, answer, 
         *"abcdefghijklmnop", limit=2, retries=0, **at(site, "commons", "openverse", per_minute=1200)
     )
     assert len(kept(rows)) == 32
-    assert any(it.startswith("commons failed") and said in it for it in crawls.run.status().remarks)
+    assert any(
+        line.startswith("commons failed") and said in line for line in crawls.run.status().remarks
+    )
     assert len(site.asked("/commons")) < 16
 
 
@@ -147,7 +150,9 @@ def test_a_quota_goes_round_the_names_and_is_stored(site, crawls):
     assert min(b.time - a.time for a, b in pairwise(searches)) > 0.12
     assert [name.kept for name in crawls.run.status().names] == [3] * 5
     assert any("allows 5 requests a day" in note for note in crawls.notes)
-    assert any("openverse api" in it and "Rerun after" in it for it in crawls.run.status().remarks)
+    assert any(
+        "openverse api" in line and "Rerun after" in line for line in crawls.run.status().remarks
+    )
 
 
 def test_the_licence_filter_refuses_with_a_row_and_can_be_lifted(site, crawls):
@@ -161,6 +166,63 @@ def test_the_licence_filter_refuses_with_a_row_and_can_be_lifted(site, crawls):
         site.asked()
     ) == 1
     assert len(kept(crawls.harvest("chair", **at(site, "openverse")))) == 2
+
+
+def test_unknown_licences_are_counted_for_searches_and_lists(site, new_crawls):
+    licences = [
+        "Ask me",
+        None,
+        "CC BY-NonCommercial 4.0",
+        "http://creativecommons.org/licenses/by/2.0",
+    ]
+    listed = [
+        {"source": url, "licence": text} for url, text in zip(site.images(4), licences, strict=True)
+    ]
+    site.routes = {
+        "/openverse": openverse(lambda _: [{"url": site.images(1)[0], "license": "odd"}])
+    }
+    crawls = new_crawls()
+    for _ in range(2):
+        rows = crawls.fetch(listed, licence="commercial")
+        assert "Refused because their licence is unknown: 2." in crawls.run.status().remarks
+    [row] = map(rows.get, kept(rows))
+    assert (row["licence"], row["licence_url"]) == (
+        "CC BY 2.0",
+        "https://creativecommons.org/licenses/by/2.0/",
+    )
+    crawls.harvest("chair", licence="open", **at(site, "openverse"))
+    assert crawls.summary.unknown_licences == 1 and len(site.asked()) == 1
+
+
+def test_a_sensitive_result_is_a_row_and_neither_it_nor_its_page_is_fetched(site, crawls):
+    marks = [{"mature": True}, {"unstable__sensitivity": ["sensitive_text"]}, {"mature": False}]
+    results = [
+        {"url": url, "foreign_landing_url": f"{url}.html", **mark}
+        for url, mark in zip(site.images(3), marks, strict=True)
+    ]
+    site.routes = {"/openverse": openverse(lambda _: results)}
+    rows = crawls.harvest("chair", **at(site, "openverse"))
+    assert [rows[url]["reason"] for url in site.images(3)] == ["sensitive", "sensitive", None]
+    assert len(site.asked()) == len(site.asked(".html")) == 1
+    assert len(kept(crawls.harvest("chair", safe_search=False, **at(site, "openverse")))) == 3
+
+
+def test_a_source_whose_downloads_all_fail_is_named(site, crawls):
+    site.routes = {"/openverse": openverse(lambda _: [f"{site.url}/{n}.png" for n in range(6)])}
+    crawls.harvest("chair", **at(site, "openverse"))
+    assert (
+        "none of its 6 results was usable (mostly not_found)"
+        in crawls.summary.provider_failures["openverse"]
+    )
+
+
+def test_the_name_s_own_query_gets_half_of_the_limit(site, crawls, wordnet):
+    site.routes = {"/openverse": openverse(lambda query: site.images(60, query.replace(" ", "")))}
+    queries = Counter(
+        row["query"]
+        for row in crawls.harvest(Name("chair"), limit=60, **at(site, "openverse")).values()
+    )
+    assert len(queries) > 4 and 30 <= queries["chair"] <= 36
 
 
 def test_keys_reach_their_service_alone(site, new_site, crawls, monkeypatch):
@@ -207,5 +269,5 @@ def test_a_search_that_finds_nothing_is_reported(site, crawls):
     site.routes = {"/openverse": openverse(lambda _: [])}
     assert crawls.harvest("chair", **at(site, "openverse")) == {}
     status = Run(crawls.store.location, {"models": "classic"}, workers=1).process()
-    assert [(it.name, it.shortfall) for it in status.names] == [("chair", 300)]
+    assert [(name.name, name.shortfall) for name in status.names] == [("chair", 300)]
     assert b"Nothing was found for: chair" in crawls.store.read("report/index.html")

@@ -68,9 +68,9 @@ def crawl(site, new_site, tmp_path):
 
 def workers_of(process):
     return [
-        it
-        for it in psutil.Process(process.pid).children()
-        if "LokyProcess" in " ".join(it.cmdline())
+        worker
+        for worker in psutil.Process(process.pid).children()
+        if "LokyProcess" in " ".join(worker.cmdline())
     ]
 
 
@@ -98,7 +98,7 @@ def test_a_crawl_survives(crawl, tmp_path, blow):
     errors = process.communicate(timeout=60)[1]
     assert process.returncode == {"interrupt": 130, "kill worker": 0}.get(blow, -9), errors
     assert not psutil.wait_procs(workers, 10)[1] or all(
-        it.status() == "zombie" for it in workers if it.is_running()
+        worker.status() == "zombie" for worker in workers if worker.is_running()
     )
     if blow != "kill worker":
         assert any("are left" in remark for remark in Run(tmp_path / "run").status().remarks)

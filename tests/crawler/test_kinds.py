@@ -43,13 +43,15 @@ def settings(site):
         return {"batchcomplete": True, "query": {"pages": [page] * is_known}}
 
     site.routes |= {"/commons": commons, "/wikipedia": wikipedia}
-    urls = {it: {"url": f"{site.url}/{it}", "per_minute": 6000} for it in ("commons", "wikipedia")}
+    urls = {
+        name: {"url": f"{site.url}/{name}", "per_minute": 6000} for name in ("commons", "wikipedia")
+    }
     crawl = {"sources": ["commons", "wikipedia"], "providers": urls, "allow_network": "127.0.0.0/8"}
     return {"crawl": crawl | {"contact": "me@example.org", "download_wordnet": False}}
 
 
 def searches(site):
-    return [it.query["gsrsearch"] for it in site.asked("/commons")]
+    return [seen.query["gsrsearch"] for seen in site.asked("/commons")]
 
 
 def test_a_list_page_gives_its_items_and_not_its_furniture():
@@ -72,7 +74,7 @@ def test_a_creator_s_works_are_searched_and_credited_to_them(site, settings, tmp
         "henry moore filetype:bitmap",
         "henry moore sculpture filetype:bitmap",
     ]
-    assert {(it["creator"], it["title"], it["caption"]) for it in run.rows()} == {
+    assert {(row["creator"], row["title"], row["caption"]) for row in run.rows()} == {
         ("Henry Moore", "Dusk", "At dusk")
     }
     with pytest.raises(InputError, match="no page"):
@@ -88,9 +90,9 @@ def test_a_place_is_searched_near_its_position_or_else_by_name(site, settings, t
         "hut filetype:bitmap nearcoord:1km,-1.00000,-2.50000",
     ]
     assert [
-        it.query["gsrsearch"] for it in site.asked("/wikipedia") if "gsrsearch" in it.query
+        seen.query["gsrsearch"] for seen in site.asked("/wikipedia") if "gsrsearch" in seen.query
     ] == ["atlantis"]
-    assert {(it["lat"], it["lon"]) for it in run.rows()} == {(1, 2)}
+    assert {(row["lat"], row["lon"]) for row in run.rows()} == {(1, 2)}
 
 
 def test_the_command_line_takes_a_list_page_and_positions_from_a_names_file(settings, tmp_path):
@@ -102,4 +104,4 @@ def test_the_command_line_takes_a_list_page_and_positions_from_a_names_file(sett
         "Name;Latitude;Longitude\nHut;0;2,5\nEiffel Tower;;"
     )
     lines = json_lines(*dry_run, "--kind", "place", "--names", names)
-    assert [it["position"] for it in lines] == [[0, 2.5], [48.8582, 2.2945]]
+    assert [line["position"] for line in lines] == [[0, 2.5], [48.8582, 2.2945]]

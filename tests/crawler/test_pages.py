@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +16,8 @@ def pictures(html):
 
 
 def sources(html):
-    return [picture["source"].removeprefix("http://x.test/") for picture in pictures(html)]
+    found = (picture for picture in pictures(html) if "hint" not in picture)
+    return [picture["source"].removeprefix("http://x.test/") for picture in found]
 
 
 @pytest.mark.parametrize(
@@ -32,6 +35,19 @@ def sources(html):
         ('<meta property="og:image" content="/a.jpg"><img src="a-300x200.jpg">', "a.jpg"),
         ('<a href="full.jpg"><img src="thumb.jpg" width="40"></a>', "full.jpg"),
         ('<a href="/wiki/File:A.jpg"><img src="t/250px-A.jpg"></a>', "t/250px-A.jpg"),
+        ('<img src="wait.png" data-src="fidget-spinner.jpg" width="800">', "fidget-spinner.jpg"),
+        ('<img srcset="icons/virgin.jpg 900w" class="icon">', "icons/virgin.jpg"),
+        ("<div style=\"color: red; background-image:url('a.jpg')\"></div>", "a.jpg"),
+        (
+            '<p style="background: linear-gradient(red, blue), url(&quot;a (1).jpg&quot;)">',
+            "a%20(1).jpg",
+        ),
+        ('<a href="/p" style="background: #eee url(a.jpg) center / cover">x</a>', "a.jpg"),
+        ('<div data-bg="a.jpg" style="background: url(wait.png)"><p data-bg="dark">', "a.jpg"),
+        (
+            '<meta name="generator" content="MediaWiki 1"><meta property="og:image" content="o.jpg"><img src="a.jpg">',
+            "a.jpg",
+        ),
         ('<img src="a.jpg?utm_source=x"><img src="a.jpg#top">', "a.jpg"),
     ],
 )
@@ -41,7 +57,7 @@ def test_each_picture_is_taken_once_at_a_suitable_size(html, expected):
 
 def test_distinct_pictures_stay_apart():
     addresses = ["p?id=1", "p?id=2", "a/1.jpg", "b/1.jpg", "iconic-chair.jpg", "race-track.jpg"]
-    assert sources("".join(f'<img src="{it}">' for it in addresses)) == addresses
+    assert sources("".join(f'<img src="{address}">' for address in addresses)) == addresses
 
 
 def test_icons_stand_ins_and_trackers_are_left():
@@ -51,6 +67,53 @@ def test_icons_stand_ins_and_trackers_are_left():
         '<noscript><img src="//stats.example/p?c=2"></noscript><img src="{{ url }}">'
         '<img src="d" style="display:none"><img src="javascript:alert(1)"><img src="spacer.gif">'
     )
+
+
+def test_lazy_pictures_that_share_a_placeholder_or_a_zoom_icon_stay_apart():
+    for markup in (
+        '<img src="wait.png" data-src="{}">',
+        '<a href="{}"><img src="icons/zoom.png"></a>',
+    ):
+        assert sources("".join(map(markup.format, ["a.jpg", "b.jpg"]))) == ["a.jpg", "b.jpg"]
+
+
+HINTED = ["fidget-spinner", "icons/saint", "logo-mug", "ads/sofa", "plank-120x40", "jeep-4x4"]
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes", "downloaded"),
+    [
+        ("chair", 'width="800" height="600"', HINTED),
+        ("chair", 'alt="Two chairs"', HINTED),
+        ("religious icon", "", ["icons/saint"]),
+        ("sofa", "", ["ads/sofa"]),
+    ],
+)
+def test_a_name_or_a_size_outranks_a_hint_and_every_picture_has_a_row(
+    site, crawls, name, attributes, downloaded
+):
+    site.routes = {"/": "".join(f'<img src="{path}.jpg" {attributes}>' for path in HINTED)}
+    rows = crawls.harvest(name, seeds=[site.url])
+    assert set(rows) == {f"{site.url}/{path}.jpg" for path in HINTED}
+    assert sorted(seen.path[1:-4] for seen in site.asked()) == sorted(downloaded)
+    assert all("icon or a logo" in row["detail"] for row in rows.values() if not row["id"])
+    assert crawls.harvest(name, seeds=[site.url]) == rows
+
+
+def test_linked_data_gives_pictures_with_their_credits_but_no_logos():
+    photo = {
+        "@type": "ImageObject",
+        "contentUrl": "b.jpg",
+        "creator": {"name": "Studio"},
+        "license": "CC0",
+    }
+    product = {"name": "Stool", "image": ["a.jpg"], "brand": {"image": "no.jpg"}}
+    site = {"@type": "Organization", "image": "no.jpg"}
+    script = json.dumps({"@graph": [product, photo, site]})
+    first, second = pictures(
+        f'<script type="application/ld+json">{script}</script><script type="application/ld+json">{{</script>'
+    )
+    assert (first["title"], second["author"], second["licence"]) == ("Stool", "Studio", "CC0")
 
 
 def test_context_is_ten_and_then_forty_visible_words_on_either_side():
@@ -107,6 +170,8 @@ FRAGMENTS = [
     "<img ",
     "<a ",
     "href=",
+    "style=background:url(",
+    "data-bg=",
     "src=",
     "srcset=",
     "width=",
@@ -123,7 +188,9 @@ FRAGMENTS = [
 
 @given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=4), max_size=40).map("".join))
 def test_any_markup_gives_only_web_urls(html):
-    assert all(it["source"].startswith(("http://", "https://")) for it in pictures(f"<p>{html}"))
+    assert all(
+        found["source"].startswith(("http://", "https://")) for found in pictures(f"<p>{html}")
+    )
     assert isinstance(html_to_text(html), str)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from crawler.config import CrawlSettings
 from crawler.providers import make_providers
-from crawler.providers.base import Busy
+from crawler.providers.base import Throttled
 from imglean import InputError
 from processing.reasons import Refusal
 
@@ -80,10 +80,70 @@ def test_commons_empty_answers_and_errors_with_status_200(provider):
     assert "iiurlwidth" not in asked(
         commons, read(commons, {"error": {"code": "urlparamnormal"}})["next"]
     )
-    with pytest.raises(Busy):
+    with pytest.raises(Throttled):
         read(commons, {"error": {"code": "maxlag"}})
     with pytest.raises(Refusal, match="query-too-long"):
         read(commons, {"error": {"code": "cirrussearch-query-too-long"}})
+
+
+def test_an_answer_that_only_offers_older_versions_is_complete(provider):
+    older = {"iistart": "2010-01-01T00:00:00Z", "continue": "||"}
+    result = read(provider("commons"), {"continue": older, "query": {"pages": [file_page(1)]}})
+    assert len(result["hits"]) == 1 and result["next"] is None
+
+
+@pytest.mark.parametrize(
+    ("name", "width", "thumbnail"),
+    [
+        ("A%2Cb.jpg", 960, "500px-A%2Cb.jpg"),
+        ("A.PNG", 500, "330px-A.PNG"),
+        ("A.tif", 4000, "lossy-page1-960px-A.tif.jpg"),
+        (f"{'é' * 80}.jpg", 251, "250px-thumbnail.jpg"),
+        ("A.jpg", 100, None),
+    ],
+)
+def test_an_original_is_replaced_by_the_largest_thumbnail_below_its_width(
+    provider, name, width, thumbnail
+):
+    project = "https://upload.wikimedia.org/wikipedia/commons"
+    original = f"{project}/4/4a/{name}"
+    info = {"url": original, "thumburl": f"{original}?utm_content=original", "width": width}
+    answer = {"batchcomplete": True, "query": {"pages": [{"title": "File:A", "imageinfo": [info]}]}}
+    [hit] = read(provider("commons"), answer)["hits"]
+    assert hit["source"] == (f"{project}/thumb/4/4a/{name}/{thumbnail}" if thumbnail else original)
+
+
+@pytest.mark.parametrize(
+    ("categories", "query", "is_sensitive"),
+    [
+        ("Chairs|Nude women sitting on chairs", "chair", True),
+        ("Sculptures of nude men|Naked mole-rats|Essex", "chair", False),
+        ("Topless buses", "topless bus", False),
+    ],
+)
+def test_commons_marks_explicit_categories(provider, categories, query, is_sensitive):
+    answer = {"batchcomplete": True, "query": {"pages": [file_page(1, Categories=categories)]}}
+    [hit] = read(provider("commons"), answer, query=query)["hits"]
+    assert ("sensitive" in hit) == is_sensitive
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        (
+            "commons",
+            {"batchcomplete": True, "query": {"pages": [{"title": "File:A", "media": []}]}},
+        ),
+        ("searxng", {"results": [{"url": "https://a.test/", "image": "https://a.test/a.jpg"}]}),
+        ("searxng-web", {"results": [{"link": "https://a.test/"}]}),
+        ("serper", {"images": [{"src": "https://a.test/a.jpg"}]}),
+        ("openverse", {"page_count": 1, "results": [{"license": "by", "url": None}]}),
+        ("flickr", {"stat": "ok", "photos": {"pages": 1, "photo": [{"id": 1, "owner": "x"}]}}),
+    ],
+)
+def test_results_without_addresses_are_a_failure(provider, name, answer):
+    with pytest.raises(Refusal, match="none of its 1 results"):
+        read(provider(name), answer)
 
 
 def test_openverse_stops_at_its_depth(provider):
@@ -97,10 +157,8 @@ def test_openverse_stops_at_its_depth(provider):
     answer = {"page_count": 50, "results": [result]}
     assert [read(openverse, answer, page)["next"] for page in (None, 11, 12)] == [2, 12, None]
     assert read(openverse, answer)["hits"][0]["licence"] == "CC BY-SA 2.0"
-    assert (
-        asked(openverse).items()
-        >= {"page_size": "20", "mature": "false", "license_type": "commercial"}.items()
-    )
+    assert asked(openverse).items() >= {"page_size": "20", "license_type": "commercial"}.items()
+    assert "mature" not in asked(openverse)  # The service takes any value as true.
     throttled = SimpleNamespace(
         status=429, body=b'{"detail": "Expected available in 3600 seconds."}'
     )
@@ -178,7 +236,7 @@ def test_inaturalist_needs_the_very_taxon_and_checks_each_photo(provider):
     assert (hit["source"], hit["lat"], hit["licence"]) == (
         "https://i.test/2/large.png?9",
         50.1,
-        "CC BY",
+        "CC BY 4.0",
     )
     assert asked(inaturalist, result["next"]).items() >= {"taxon_id": "2", "id_below": "90"}.items()
 

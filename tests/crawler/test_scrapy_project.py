@@ -35,7 +35,7 @@ def test_crawl_makes_a_run_that_can_be_processed(tmp_path):
         )
     assert done.returncode == 0 and "ERROR" not in done.stderr, done.stderr
     assert "listening" not in done.stderr.lower()  # No console port.
-    assert [(it.name, it.shortfall) for it in Run(tmp_path).process().names] == [
+    assert [(name.name, name.shortfall) for name in Run(tmp_path).process().names] == [
         ("chair", 0),
         ("cup", 0),
     ]

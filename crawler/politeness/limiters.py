@@ -4,11 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from crawler.manners.budgets import Budget
 from crawler.messages import Pause
+from crawler.politeness.budgets import Budget
 from processing.reasons import Reason, Refusal
 
-_GIVE_UP_AT = 60  # Strikes in a row.
+_GIVE_UP_AT = 60  # Failures in a row.
 _DAY_HOURS = 25  # Hours are counted whole, so a day may touch 25 of them.
 
 
@@ -25,25 +25,46 @@ class Sockets(asyncio.Semaphore):
         await self.has_room.wait()
 
 
-class Gate:
+class RateLimiter:
+    """One group's connections, request spacing, bandwidth, daily quota and pauses."""
+
     def __init__(
-        self, budget: Budget, pause: Pause, max_wait: float, on_pause: Callable[["Gate"], None]
+        self,
+        budget: Budget,
+        pause: Pause,
+        max_wait: float,
+        on_pause: Callable[["RateLimiter"], None],
+        parent: "RateLimiter | None" = None,
     ) -> None:
-        self.budget, self.pause = budget, pause
+        """Requests are charged to `parent` as well, but pauses stay with this limiter."""
+        self.budget, self.pause, self.parent = budget, pause, parent
         self.users = 0
         self.deferred_until: float | None = None
         self._max_wait, self._on_pause = max_wait, on_pause
         self._connections = asyncio.Semaphore(budget.connections)
-        self._strikes = 0
+        self._failures = 0
+        self._last_spacing = 0.0
 
-    async def enter(self, sockets: Sockets, delay: float) -> None:
-        """Wait for this group's turn, and only then take one of the worker's sockets."""
+    async def enter(
+        self, sockets: Sockets, delay: float, check: Callable[[], None] | None = None
+    ) -> None:
+        """Wait for this group's turn, and only then take one of the worker's sockets.
+
+        The next request starts `delay` seconds later at the earliest. `check` may raise to end the
+        wait. Raises `Refusal` if the wait would be too long for this run.
+        """
         self.users += 1
         await self._connections.acquire()
         try:
             while True:
-                while (wait := self._wait()) > 0:
+                if check:
+                    check()
+                if (wait := self._wait()) > 0:
                     await asyncio.sleep(min(wait, 1))
+                    continue
+                if self.parent:
+                    await self.parent.enter(sockets, delay)
+                    return
                 await sockets.take()
                 if self.pause.until <= time.time() and self._quota_returns() is None:
                     break
@@ -52,19 +73,26 @@ class Gate:
             self._release()
             raise
         self.hold(max(delay, self.budget.interval))
-        if self.budget.per_day:
-            hours = self.pause.requests_by_hour
-            hour = str(int(time.time() // 3600))
-            hours[hour] = hours.get(hour, 0) + 1
-            self._on_pause(self)
+        self._last_spacing = self.pause.until
+        self._count_request(1)
 
     def leave(self, sockets: Sockets, seconds: float, size: int) -> None:
-        sockets.release()
+        """End a request that took `seconds` and brought `size` bytes."""
         self._release()
+        if self.parent:
+            self.parent.leave(sockets, seconds, size)
+            return
+        sockets.release()
         if seconds > 1:
             self.hold(self.budget.rest_after_slow_answer)
         if rate := self.budget.bytes_per_second:
             self.pause.until = max(self.pause.until, time.time() - seconds) + size / rate
+
+    def refund(self) -> None:
+        """Take back the spacing and the quota of a request that reached no server."""
+        if self.pause.until == self._last_spacing:
+            self.pause.until = 0.0
+        self._count_request(-1)
 
     def hold(self, seconds: float) -> None:
         """Start no request for this long."""
@@ -73,15 +101,22 @@ class Gate:
             if seconds >= 1:
                 self._on_pause(self)
 
-    def strike(self, weight: int) -> None:
-        self._strikes += weight
+    def record_failure(self, weight: int) -> None:
+        self._failures += weight
 
-    def forgive(self) -> None:
-        self._strikes = 0
+    def record_success(self) -> None:
+        self._failures = 0
 
     @property
     def is_idle(self) -> bool:
         return not self.users and self.pause.until < time.time() and not self.budget.per_day
+
+    def _count_request(self, change: int) -> None:
+        if self.budget.per_day:
+            hours = self.pause.requests_by_hour
+            hour = str(int(time.time() // 3600))
+            hours[hour] = max(hours.get(hour, 0) + change, 0)
+            self._on_pause(self)
 
     def _release(self) -> None:
         self.users -= 1
@@ -94,11 +129,12 @@ class Gate:
             raise self._defer(returns, f"the quota of {self.budget.per_day} a day is spent")
         if self.pause.until - now > max(self._max_wait, self.budget.interval):
             raise self._defer(self.pause.until, "the host asked for a long pause")
-        if self._strikes >= _GIVE_UP_AT:
+        if self._failures >= _GIVE_UP_AT:
             raise self._defer(max(now, self.pause.until), "the host keeps failing")
         return self.pause.until - now
 
     def _quota_returns(self) -> float | None:
+        """When the daily quota next has room, or None if it has room now."""
         if not self.budget.per_day:
             return None
         hours = self.pause.requests_by_hour

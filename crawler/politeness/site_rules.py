@@ -9,11 +9,15 @@ import orjson
 from protego import Protego
 from yarl import URL
 
-from crawler.manners.opt_outs import AGENT
+from crawler.politeness.opt_outs import AGENT
+
+_MAX_SITEMAPS = 50
 
 
 @dataclass
 class SiteRules:
+    """What a site allows. `delay` is the seconds that it asks for between requests."""
+
     robots: Protego | None = None
     delay: float = 0.0
     reservations: list[tuple[str, str]] = field(default_factory=list)
@@ -25,8 +29,12 @@ class SiteRules:
             delay = max(delay, rate.seconds / rate.requests)
         self.delay = min(delay, 86_400) if math.isfinite(delay) else 0.0
 
+    @property
+    def sitemaps(self) -> list[str]:
+        return list(self.robots.sitemaps)[:_MAX_SITEMAPS] if self.robots else []
+
     def read_reservations(self, body: bytes) -> None:
-        """Many sites answer any path with a page, which reserves nothing."""
+        """Read tdmrep.json. Many sites answer any path with a page, which reserves nothing."""
         try:
             entries = orjson.loads(body.decode("utf-8-sig", "replace"))
         except orjson.JSONDecodeError:
@@ -43,7 +51,7 @@ class SiteRules:
         return self.robots is None or self.robots.can_fetch(str(url), AGENT)
 
     def reservation(self, url: URL) -> str | None:
-        """The first match holds, unlike in robots.txt."""
+        """The URL's TDM reservation, "1" or "0". The first match holds, unlike in robots.txt."""
         for glob, value in self.reservations:
             if fnmatchcase(url.path_qs, glob):
                 return value

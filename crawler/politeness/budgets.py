@@ -5,9 +5,16 @@ from dataclasses import dataclass, replace
 
 from yarl import URL
 
+from crawler.wikimedia_urls import is_original
+
+# Wikimedia throttles originals far harder than thumbnails, so they are queued and paused apart.
+_ORIGINALS = " originals"
+
 
 @dataclass(frozen=True)
 class Budget:
+    """The most that all workers together may ask of one group of hosts."""
+
     connections: int = 4
     per_minute: float | None = None
     per_day: int | None = None
@@ -16,6 +23,7 @@ class Budget:
 
     @property
     def interval(self) -> float:
+        """Seconds between the starts of two requests."""
         # The margin keeps network jitter from squeezing one request too many into a minute.
         return 63 / self.per_minute if self.per_minute else 0.0
 
@@ -41,16 +49,26 @@ _DOMAINS = {
 def group_of(url: URL) -> str:
     """The host, or the name of the set of hosts that it shares a budget with."""
     host = (url.raw_host or "").rstrip(".")
-    return _DOMAINS.get(host) or _DOMAINS.get(".".join(host.split(".")[-2:]), host)
+    group = _DOMAINS.get(host) or _DOMAINS.get(".".join(host.split(".")[-2:]), host)
+    return group + _ORIGINALS if is_original(url.raw_path) else group
+
+
+def parent_group(group: str) -> str:
+    """The group whose connections and bandwidth this one draws on, which is mostly itself."""
+    return group.removesuffix(_ORIGINALS)
 
 
 class Budgets:
+    """Looks up a group's budget: an API's, a service's published policy, or the default."""
+
     def __init__(self, connections: int, apis: Mapping[str, tuple[Budget, set[str]]]) -> None:
         """`apis` gives each API group's budget, and the groups of the hosts that serve it."""
         self._connections = connections
         self._apis = apis
 
     def __getitem__(self, group: str) -> Budget:
+        if group != parent_group(group):
+            return Budget(1)
         if group in self._apis:
             budget, spare = self._apis[group][0], self._connections
         else:

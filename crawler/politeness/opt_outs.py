@@ -32,7 +32,10 @@ def directives(values: Iterable[str]) -> set[str]:
 def opt_out(
     robots: Iterable[str], content_usage: Iterable[str], reservations: Sequence[str | None]
 ) -> Refusal | None:
-    """`reservations` go from the site's file to the header to the page: the last set one holds."""
+    """The refusal that these robots directives, `Content-Usage` values or reservations call for.
+
+    `reservations` go from the site's file to the header to the page, and the last set one holds.
+    """
     if said := directives(robots) & _REFUSALS:
         return Refusal(Reason.NOAI, ", ".join(sorted(said)))
     for value in content_usage:

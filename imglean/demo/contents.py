@@ -18,6 +18,8 @@ _LICENCES = ("by", "by-sa", "by-nc", "cc0")
 
 @dataclass(frozen=True)
 class Photo:
+    """One picture of the generated web, and what the web says about it."""
+
     name: str
     number: int
     place: str  # Where it can be found.
@@ -28,11 +30,17 @@ class Photo:
     licence: str
 
     @property
+    def licence_version(self) -> str:
+        return "1.0" if self.licence == "cc0" else "4.0"
+
+    @property
     def file_name(self) -> str:
         return f"{self.title.replace(' ', '_').replace('/', '_')}.jpg"
 
 
-class World:
+class Contents:
+    """Each name's photos, their order in searches, and their bytes."""
+
     def __init__(self, files: dict[str, list[Path]], size: int) -> None:
         """A name with no files gets `size` generated photos."""
         self._files, self._size = files, size
@@ -50,9 +58,9 @@ class World:
         """Right photos tend to come first, and a narrower query finds fewer."""
         if (name := self.name_in(query)) is None:
             return []
-        chance = random.Random(query)
+        generator = random.Random(query)
         found = [photo for photo in self.photos(name) if photo.place == place]
-        found.sort(key=lambda photo: chance.random() - 0.3 * bool(photo.is_right))
+        found.sort(key=lambda photo: generator.random() - 0.3 * bool(photo.is_right))
         return found if query.lower() == name.lower() else found[: len(found) // 3]
 
     def body(self, photo: Photo) -> bytes:
@@ -77,14 +85,16 @@ class World:
         return data[: len(data) // 2] if photo.fault == "cut" else data
 
     def _photos(self, name: str) -> list[Photo]:
-        chance = random.Random(name)
+        generator = random.Random(name)
         count = len(self._files[name]) or self._size
         photos = []
         for number in range(count + len(FAULTS)):
             fault = FAULTS[number - count] if number >= count else None
-            is_right = None if self._files[name] else bool(fault) or chance.random() > _WRONG_SHARE
+            is_right = (
+                None if self._files[name] else bool(fault) or generator.random() > _WRONG_SHARE
+            )
             # Titles are a useful but noisy cue. Those of real photos say nothing about them.
-            is_named = chance.random() < {True: 0.7, False: 0.25, None: 1}[is_right]
+            is_named = generator.random() < {True: 0.7, False: 0.25, None: 1}[is_right]
             photos.append(
                 Photo(
                     name,
@@ -92,9 +102,9 @@ class World:
                     "site" if fault else PLACES[number % len(PLACES)],
                     fault,
                     is_right,
-                    f"{name if is_named else chance.choice(_SCENES)} {number}",
-                    f"Demo account {chance.randrange(1, 40)}",
-                    chance.choice(_LICENCES),
+                    f"{name if is_named else generator.choice(_SCENES)} {number}",
+                    f"Demo account {generator.randrange(1, 40)}",
+                    generator.choice(_LICENCES),
                 )
             )
         return photos

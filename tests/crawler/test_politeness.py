@@ -6,10 +6,10 @@ from itertools import pairwise
 import pytest
 from yarl import URL
 
-from crawler.manners.addresses import is_allowed
-from crawler.manners.budgets import Budget, Budgets, group_of
-from crawler.manners.identity import find_contact
-from crawler.manners.opt_outs import opt_out
+from crawler.politeness.addresses import is_allowed
+from crawler.politeness.budgets import Budget, Budgets, group_of
+from crawler.politeness.identity import find_contact
+from crawler.politeness.opt_outs import opt_out
 from imglean import InputError
 from tests.support.pictures import jpeg
 from tests.support.sites import Answer, in_turn, redirect

@@ -14,6 +14,7 @@ _GLOBAL_UNICAST = IPv6Network("2000::/3")
 
 
 def is_allowed(text: str, allowed: Networks) -> bool:
+    """Whether an IP address is public, or in one of the `allowed` networks."""
     address = ip_address(text.partition("%")[0])
     if isinstance(address, IPv6Address):
         # Several IPv6 ranges are other spellings of an IPv4 address.
@@ -26,9 +27,14 @@ def is_allowed(text: str, allowed: Networks) -> bool:
     return address.is_global and not address.is_multicast
 
 
+def check_address(address: str, allowed: Networks) -> None:
+    """Raises `OSError` unless the IP address may be connected to."""
+    if not is_allowed(address, allowed):
+        raise OSError(errno.EACCES, f"{address} {REFUSED}")
+
+
 def guarded_socket(allowed: Networks, target: tuple[Any, ...]) -> socket.socket:
     """A socket for one entry of `getaddrinfo`, after every lookup and redirect."""
     family, kind, protocol, _, (address, *_) = target
-    if not is_allowed(address, allowed):
-        raise OSError(errno.EACCES, f"{address} {REFUSED}")
+    check_address(address, allowed)
     return socket.socket(family, kind, protocol)

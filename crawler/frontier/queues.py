@@ -3,33 +3,35 @@
 from collections.abc import Iterator, Mapping
 
 from cluster.run.rows import Row
-from crawler.frontier.scratch import Scratch
+from crawler.frontier.database import FrontierDb
 from crawler.messages import Job
 
 _SMALLEST, _LARGEST = 8, 512
 _JOBS_FOR_EACH_WORKER = 4096
 
 
-class Windows:
-    def __init__(self, scratch: Scratch, workers: int, fixed: Mapping[str, int]) -> None:
+class GroupQueues:
+    """A priority queue for each host group, of which only a window is with the workers."""
+
+    def __init__(self, db: FrontierDb, workers: int, fixed: Mapping[str, int]) -> None:
         """`fixed` gives small windows to groups whose order matters, such as those with quotas."""
-        self._scratch, self._fixed = scratch, fixed
+        self._db, self._fixed = db, fixed
         self._capacity = workers * _JOBS_FOR_EACH_WORKER
         self._out: dict[str, int] = {}  # Jobs in the window of each open group.
         self._changed: dict[str, None] = {}
         self.unfinished = 0
 
     def push(self, job: Job, priority: int, rows: list[Row]) -> None:
-        self._scratch.push(job, priority, rows)
+        self._db.push(job, priority, rows)
         self.unfinished += 1
         if job.group in self._out or job.group in self._fixed or self._vacancies() > 0:
             self._open(job.group)
         else:
-            self._scratch.postpone(job.group)
+            self._db.postpone(job.group)
 
-    def is_hungry(self, group: str) -> bool:
+    def has_no_backlog(self, group: str) -> bool:
         """Whether the group has no jobs queued behind its window."""
-        return not self._scratch.has_jobs(group)
+        return not self._db.has_jobs(group)
 
     def release(self, group: str) -> None:
         self._out[group] -= 1
@@ -39,7 +41,7 @@ class Windows:
     def take(self) -> Iterator[tuple[Job, list[Row]]]:
         """The jobs that now fit their windows. Release each when it is done."""
         while True:
-            for group in self._scratch.next_postponed(max(self._vacancies(), 0)):
+            for group in self._db.next_postponed(max(self._vacancies(), 0)):
                 self._open(group)
             if not self._changed:
                 return
@@ -47,7 +49,7 @@ class Windows:
             changed, self._changed = self._changed, {}
             for group in changed:
                 room = self._fixed.get(group, share) - self._out.get(group, share)
-                entries = self._scratch.pop(group, room) if room > 0 else []
+                entries = self._db.pop(group, room) if room > 0 else []
                 if entries:
                     self._out[group] += len(entries)
                     yield from entries
