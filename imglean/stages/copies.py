@@ -1,153 +1,156 @@
-"""Near copies across the whole run: candidates by hash buckets, then a check of each new pair."""
+"""Group copies across the whole run: candidates by LSH buckets, then a check of a few pairs."""
 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 
-from cluster.engine import Engine
-from cluster.progress import Progress
 from cluster.store import Store
 from cluster.store.regroup import Section, find_sections, gather, scatter
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.keys import digest
 from imglean.pipeline.context import RunContext
 from imglean.pipeline.regrouping import Batch, Census, View, read_view, run_missing
-from imglean.pipeline.stage import RunResult, RunStage
+from imglean.pipeline.stage import RunResult, RunStage, part_key
 from imglean.stages.copy_hashes import COPY_HASHES
 from imglean.stages.thumbnail import THUMBNAIL
 from processing.arrays import Integers
-from processing.dedup.index import BANDS, band_keys, best_candidates, groups_of, meetings
+from processing.dedup.index import Pair, groups_of, verify_candidates
+from processing.dedup.lsh import band_keys, collisions, in_bands
 
 _FOLDER = "parts/copies"
+_THUMBNAILS = f"{_FOLDER}/thumbnails"
 _ROUNDS = "models/rounds.json"
+_LABEL = "finding copies"
 _PAIRS_IN_TASK = 100
 
 CopyGroups = dict[str | None, dict[str, str]]  # By name, then by id. Only images with near copies.
-Pair = tuple[int, int]  # Images go by the first 64 bits of their ids here.
 
 
 def _find_copies(context: RunContext) -> RunResult:
-    engine, store, census, progress = (
-        context.engine,
-        context.store,
-        context.census,
-        context.progress,
-    )
-    version = COPY_GROUPS.key(context.models), context.retry_state
-    codes, thumbnails = context.view(COPY_HASHES.select("codes")), context.view(THUMBNAIL)
-    result = f"{_FOLDER}/groups/{digest(census.batches, version)}.json"
-    if (stored := store.read_json(result)) is not None:
+    store = context.store
+    version = digest(COPY_GROUPS.key(context.models), context.retry_state)
+    key = f"{_FOLDER}/groups/{digest(context.census.batches, version)}.json"
+    if (stored := store.read_json(key)) is not None:
         return RunResult(by_name=dict(stored))
-    progress.update("finding copies", 0, 1)
+    context.progress.update(_LABEL, 0, 1)
+    groups = _groups(context, _confirmed_pairs(context, *_candidates(context, version)))
+    store.delete(store.list(f"{_FOLDER}/groups"))
+    store.write_json(key, list(groups.items()))
+    return RunResult(by_name=groups)
+
+
+def _candidates(context: RunContext, version: str) -> tuple[Integers, Integers]:
+    """Shuffle the codes by LSH bucket, and give the (n, 2) pairs that collide, with their votes."""
+    engine, store, buckets = context.engine, context.store, context.census.buckets
+    codes = context.view(COPY_HASHES.select("codes"))
     tasks = {
-        digest(it, census.buckets, version): (store, codes, it, census.buckets)
-        for it in census.batches
+        digest(batch, buckets, version): (store, codes, batch, buckets)
+        for batch in context.census.batches
     }
     keys = run_missing(engine, store, f"{_FOLDER}/bands", _scatter_bands, tasks)
-    buckets = [(store, it) for it in find_sections(store, keys, census.buckets) if it]
-    found = engine.map(_meet, buckets)
-    candidates = (
-        best_candidates(*map(np.concatenate, zip(*found, strict=True))).tolist() if found else []
-    )
-    confirmed = _confirmed(
-        engine,
-        store,
-        census,
-        thumbnails,
-        [(a, b) for a, b in candidates],
-        digest(version),
-        progress,
-    )
+    filled = [(store, sections) for sections in find_sections(store, keys, buckets) if sections]
+    found = [(np.empty((0, 2), np.uint64), np.empty(0, int)), *engine.map(_collide, filled)]
+    pairs, votes = map(np.concatenate, zip(*found, strict=True))
+    return pairs, votes
 
+
+def _confirmed_pairs(context: RunContext, pairs: Integers, votes: Integers) -> list[Pair]:
+    """Verdicts are stored, so that a top-up verifies only new pairs, and parts no group."""
+    store, folder = context.store, f"{_FOLDER}/verdicts"
+    key, stored = f"{folder}/{COPY_GROUPS.key(context.models)}.parquet", store.list(folder)
+    rows = read_table(store, key).to_pylist() if key in stored else []
+    known = {(row["first"], row["second"]): row["is_copy"] for row in rows}
+    verifier = _Verifier(context)
+    verdicts = verify_candidates(pairs, votes, verifier.verify, known)
+    if verdicts != known:
+        first, second = np.array(list(verdicts), np.uint64).reshape(-1, 2).T.copy()
+        is_copy = pa.array(verdicts.values(), pa.bool_())
+        write_table(store, key, pa.table({"first": first, "second": second, "is_copy": is_copy}))
+    store.delete([*store.list(_THUMBNAILS), *stored.keys() - {key}])
+    context.progress.update(_LABEL, verifier.done, verifier.done)
+    return [pair for pair, is_copy in verdicts.items() if is_copy]
+
+
+@dataclass
+class _Verifier:
+    """Compares pairs of thumbnails on the workers, round after round."""
+
+    context: RunContext
+    places: dict[int, Section] = field(default_factory=dict)  # Of the thumbnails extracted so far.
+    done: int = 0
+
+    def verify(self, pairs: list[Pair]) -> list[bool]:
+        self._extract({image for pair in pairs for image in pair} - self.places.keys())
+        places = [(self.places[first], self.places[second]) for first, second in pairs]
+        starts, total = range(0, len(pairs), _PAIRS_IN_TASK), self.done + len(pairs)
+        results = self.context.engine.map(
+            _verify,
+            ((self.context.store, places[start : start + _PAIRS_IN_TASK]) for start in starts),
+            # One is held back, since another round may follow.
+            on_done=lambda tasks: self.context.progress.update(
+                _LABEL, min(self.done + tasks * _PAIRS_IN_TASK, total - 1), total
+            ),
+        )
+        self.done = total
+        return [is_copy for result in results for is_copy in result]
+
+    def _extract(self, images: set[int]) -> None:
+        store, view = self.context.store, self.context.view(THUMBNAIL)
+        tasks = [
+            (store, view, batch, images, f"{_THUMBNAILS}/{self.done}-{number}")
+            for number, batch in enumerate(self.context.census.batches if images else [])
+        ]
+        for places in self.context.engine.map(_extract_thumbnails, tasks):
+            self.places |= places
+
+
+def _groups(context: RunContext, confirmed: list[Pair]) -> CopyGroups:
+    """A group takes the id of its first-processed member, so no later copy changes its split."""
+    store, census = context.store, context.census
     images = {image for pair in confirmed for image in pair}
-    rows = [
-        it
-        for part in engine.map(_rows_of, [(store, it, images) for it in census.batches if images])
-        for it in part
-    ]
-    # A group goes by its member that was processed first, so no later copy changes its split.
+    tasks = [(store, batch, images) for batch in census.batches if images]
+    rows = [row for found in context.engine.map(_rows_of, tasks) for row in found]
     rounds = _rounds(store, census)
-    ages = {_short(it): (bisect_left(rounds, file), it) for _, it, file in reversed(rows)}
-    groups = groups_of([(ages[first], ages[second]) for first, second in confirmed])
-    by_name: CopyGroups = defaultdict(dict)
+    ages = {
+        _number(image_id): (bisect_left(rounds, file), image_id)
+        for _, image_id, file in reversed(rows)
+    }
+    eldest = groups_of([(ages[first], ages[second]) for first, second in confirmed])
+    groups: CopyGroups = defaultdict(dict)
     for name, image_id, _ in rows:
-        by_name[name][image_id] = groups[ages[_short(image_id)]][1]
-    store.delete(store.list(f"{_FOLDER}/groups"))
-    store.write_json(result, list(by_name.items()))
-    return RunResult(by_name=dict(by_name))
+        groups[name][image_id] = eldest[ages[_number(image_id)]][1]
+    return dict(groups)
 
 
 def _rounds(store: Store, census: Census) -> list[str]:
-    """The last row file of each `process` so far."""
-    rounds = sorted({*store.read_json(_ROUNDS, []), *(it[-1] for it in census.batches[-1:])})
+    """Record this `process`, and give the last row file of each one so far."""
+    rounds = sorted({*store.read_json(_ROUNDS, []), *(batch[-1] for batch in census.batches[-1:])})
     store.write_json(_ROUNDS, rounds)
     return rounds
-
-
-def _confirmed(
-    engine: Engine,
-    store: Store,
-    census: Census,
-    thumbnails: View,
-    pairs: list[Pair],
-    version: str,
-    progress: Progress,
-) -> list[Pair]:
-    """Verdicts are kept, so a top-up checks only its new pairs."""
-    key = f"{_FOLDER}/verdicts/{version}.parquet"
-    stored = read_table(store, key).to_pylist() if key in store.list(f"{_FOLDER}/verdicts") else []
-    verdicts = {(row["first"], row["second"]): row["is_copy"] for row in stored}
-    if new := [pair for pair in pairs if pair not in verdicts]:
-        images = {image for pair in new for image in pair}
-        tasks = [
-            (store, thumbnails, batch, images, f"{_FOLDER}/scratch/{n}")
-            for n, batch in enumerate(census.batches)
-        ]
-        places = {image: it for part in engine.map(_set_out, tasks) for image, it in part.items()}
-        chunks = [
-            new[start : start + _PAIRS_IN_TASK] for start in range(0, len(new), _PAIRS_IN_TASK)
-        ]
-        results = engine.map(
-            _check,
-            ((store, [(places[a], places[b]) for a, b in chunk]) for chunk in chunks),
-            on_done=lambda done: progress.update(
-                "finding copies", min(done * _PAIRS_IN_TASK, len(new)), len(new)
-            ),
-        )
-        verdicts |= zip(new, (it for result in results for it in result), strict=True)
-        first, second = np.array(list(verdicts), np.uint64).T.copy()
-        write_table(
-            store,
-            key,
-            pa.table({"first": first, "second": second, "is_copy": list(verdicts.values())}),
-        )
-        store.delete(store.list(f"{_FOLDER}/scratch"))
-    progress.update("finding copies", len(new), len(new))
-    return [pair for pair in pairs if verdicts[pair]]
 
 
 def _scatter_bands(task: tuple[str, Store, View, Batch, int]) -> None:
     key, store, view, batch, buckets = task
     rows = read_view(store, batch, view).to_pylist()
-    by_image = {_short(row["id"]): row["codes"] for row in rows if row["codes"]}
-    images = np.repeat(
-        np.array(list(by_image), np.uint64), [len(it) // 16 * BANDS for it in by_image.values()]
+    by_image = {_number(row["id"]): row["codes"] for row in rows if row["codes"]}
+    images, codes, bands = in_bands(
+        np.repeat(
+            np.array(list(by_image), np.uint64), [len(own) // 16 for own in by_image.values()]
+        ),
+        np.frombuffer(b"".join(by_image.values()), "<u8").reshape(-1, 2),
     )
-    codes = np.repeat(
-        np.frombuffer(b"".join(by_image.values()), "<u8").reshape(-1, 2), BANDS, axis=0
-    )
-    bands = np.resize(np.arange(BANDS, dtype=np.uint8), len(codes))
     table = pa.table({"image": images, "low": codes[:, 0], "high": codes[:, 1], "band": bands})
     scatter(store, key, table, band_keys(codes, bands) % buckets, buckets)
 
 
-def _meet(task: tuple[Store, Sequence[Section]]) -> tuple[Integers, Integers]:
+def _collide(task: tuple[Store, Sequence[Section]]) -> tuple[Integers, Integers]:
     images, low, high, bands = (column.to_numpy() for column in gather(*task).columns)
-    return meetings(images, np.stack([low, high], axis=1), bands)
+    return collisions(images, np.stack([low, high], axis=1), bands)
 
 
 def _rows_of(task: tuple[Store, Batch, set[int]]) -> list[tuple[str | None, str, str]]:
@@ -157,27 +160,30 @@ def _rows_of(task: tuple[Store, Batch, set[int]]) -> list[tuple[str | None, str,
         (row["name"], row["id"], key)
         for key in batch
         for row in read_table(store, key, ["name", "id"]).to_pylist()
-        if row["id"] and _short(row["id"]) in images
+        if row["id"] and _number(row["id"]) in images
     ]
 
 
-def _set_out(task: tuple[Store, View, Batch, set[int], str]) -> dict[int, Section]:
-    """Put the wanted thumbnails where any worker can read each by itself."""
-    store, thumbnails, batch, images, key = task
-    files = tuple(dict.fromkeys(file for *_, file in _rows_of((store, batch, images))))
-    if not files:
-        return {}
-    view = read_view(store, files, thumbnails).to_pylist()
-    wanted = {short: row["thumbnail"] for row in view if (short := _short(row["id"])) in images}
-    store.write(key, list(wanted.values()))
-    ends = np.cumsum([len(it) for it in wanted.values()]).tolist()
+def _extract_thumbnails(task: tuple[Store, View, Batch, set[int], str]) -> dict[int, Section]:
+    """Copy the images' thumbnails into one object, where any worker can read each by itself."""
+    store, view, batch, images, key = task
+    rows = read_view(store, batch, View(columns=("id", "shard"))).drop_null().to_pylist()
+    thumbnails = {}
+    for shard in dict.fromkeys(row["shard"] for row in rows if _number(row["id"]) in images):
+        part = read_table(store, part_key(view.stage, view.stage_key, shard), ["id", "thumbnail"])
+        for row in part.drop_null().to_pylist():
+            if (image := _number(row["id"])) in images:
+                thumbnails[image] = row["thumbnail"]
+    if thumbnails:
+        store.write(key, list(thumbnails.values()))
+    ends = np.cumsum([len(data) for data in thumbnails.values()]).tolist()
     return {
-        image: Section(key, end - len(it), len(it))
-        for (image, it), end in zip(wanted.items(), ends, strict=True)
+        image: Section(key, end - len(data), len(data))
+        for (image, data), end in zip(thumbnails.items(), ends, strict=True)
     }
 
 
-def _check(task: tuple[Store, list[tuple[Section, Section]]]) -> list[bool]:
+def _verify(task: tuple[Store, list[tuple[Section, Section]]]) -> list[bool]:
     from processing.dedup.verification import are_copies
     from processing.images.decoding import decode
 
@@ -187,10 +193,11 @@ def _check(task: tuple[Store, list[tuple[Section, Section]]]) -> list[bool]:
     return [a == b or are_copies(decode(a).rgb, decode(b).rgb) for a, b in thumbnails]
 
 
-def _short(image_id: str) -> int:
+def _number(image_id: str) -> int:
+    """The first 64 bits of an id, by which an image goes in arrays."""
     return int(image_id[:16], 16)
 
 
 COPY_GROUPS = RunStage(
-    name="copies", version=2, inputs=[COPY_HASHES, THUMBNAIL], compute=_find_copies
+    name="copies", version=3, inputs=[COPY_HASHES, THUMBNAIL], compute=_find_copies
 )

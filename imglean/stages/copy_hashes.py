@@ -10,24 +10,25 @@ from imglean.stages.thumbnail import SCREENING_SIDE
 
 
 def _measure(image: StageImage, models: Models) -> Row:
-    import cv2
-
+    from processing.dedup.colour import is_grey
     from processing.dedup.frames import unframed
-    from processing.dedup.index import codes_of
-    from processing.dedup.landmarks import find_landmarks
+    from processing.dedup.hashing import keypoint_codes
 
     rgb = image.decoded(SCREENING_SIDE).rgb
     content = unframed(rgb)
-    keypoints = find_landmarks(cv2.cvtColor(content, cv2.COLOR_RGB2GRAY))
-    return {"content": content.size / rgb.size, "codes": codes_of(keypoints.patches).tobytes()}
+    return {
+        "content": content.size / rgb.size,
+        "is_grey": is_grey(content),
+        "codes": keypoint_codes(content).tobytes(),
+    }
 
 
 COPY_HASHES = ImageStage(
     name="copy-hashes",
     label="checking",
-    version=1,
+    version=2,
     uses=lambda models: [ShippedWeights("copies")],
     # `content` is the share of the picture that lies inside any frame.
-    columns={"content": pa.float32(), "codes": pa.binary()},
+    columns={"content": pa.float32(), "is_grey": pa.bool_(), "codes": pa.binary()},
     measure=_measure,
 )

@@ -1,1 +1,1 @@
-"""Find rescaled, recompressed, mirrored, cropped, framed and watermarked copies."""
+"""Find copies: rescaled, recompressed, turned, mirrored, cropped, framed, watermarked or grey."""

@@ -4,11 +4,12 @@ import cv2
 
 from processing.arrays import Pixels
 
-_TOLERANCE = 24
-_LEAST_SIDE = 24
+_TOLERANCE = 24  # Grey levels by which a frame's colour may vary.
+_LEAST_SIDE = 24  # In pixels. Anything smaller is a speck, and not the picture.
 
 
 def unframed(rgb: Pixels) -> Pixels:
+    """An RGB picture without any border in the colour of its top left corner."""
     for _ in range(2):  # A frame, and then the picture's own margin.
         corner = rgb[0, 0].astype(float)
         smooth = cv2.blur(rgb, (3, 3))

@@ -1,83 +1,111 @@
-"""Candidate copies by hashing: landmarks meet only if a band of their bits is equal."""
+"""Choose which candidate pairs to verify, and join the confirmed ones into groups.
+
+Verifying every pair of n copies would take quadratic time. So, as in Borůvka's algorithm, each
+round verifies only a few pairs that lead out of each group, and then merges the groups.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
-from processing.arrays import Floats, Integers
-from processing.dedup.landmarks import LEAN, MIRRORING
-from processing.weights import load_weights
+from processing.arrays import Flags, Integers
+from processing.dedup.lsh import sum_votes
 
-Image = tuple[int, str]  # Its age, and its id.
-
-BANDS = 6
-_BAND_BITS = 21  # Three to a 64-bit word.
-_MAX_DIFFERING_BITS = 20
-_NEIGHBOURS = 12  # Compared within a crowded key, which keeps the work linear.
-_PARTNERS = 3
-_MIN_WEIGHT = 16
+Pair = tuple[int, int]  # Two images' numbers, the smaller first.
+Member = TypeVar("Member", bound=str | tuple[Any, ...])
 
 
-def codes_of(patches: Floats) -> Integers:
-    """Two 64-bit words for each landmark, the same for its mirror image."""
-    upright = np.where(patches[:, LEAN, None] < 0, patches * MIRRORING, patches)
-    return np.packbits(
-        upright @ load_weights("copies")["planes"] > 0, axis=1, bitorder="little"
-    ).view("<u8")
+@dataclass(frozen=True)
+class GroupingParameters:
+    """Chosen on the tuning half of `benchmarks.copies`, for recall with few pairs to verify."""
+
+    min_votes: int = 8  # Between two groups.
+    partners: int = 3  # The other groups that a group is compared with, for each of its members.
+    attempts: int = 3  # The pairs that must fail before two groups are taken to differ.
 
 
-def band_keys(codes: Integers, bands: Integers | int) -> Integers:
-    """The band's bits, with its number above them."""
-    bands = np.broadcast_to(bands, len(codes)).astype(np.uint64)
-    words = np.where(bands < 3, codes[:, 0], codes[:, 1])
-    return words >> bands % 3 * _BAND_BITS & (1 << _BAND_BITS) - 1 | bands << _BAND_BITS
+GROUPING = GroupingParameters()
 
 
-def meetings(images: Integers, codes: Integers, bands: Integers) -> tuple[Integers, Integers]:
-    """Pairs of images with a landmark in common, and the weight of each meeting.
+def verify_candidates(
+    pairs: Integers,
+    votes: Integers,
+    verify: Callable[[list[Pair]], Sequence[bool]],
+    known: Mapping[Pair, bool],
+) -> dict[Pair, bool]:
+    """Verify enough of the (n, 2) candidate pairs to connect each group, and give all verdicts.
 
-    A row is one band of one landmark. All rows with the same key must be given together.
+    `verify` is called once in each round. `known` verdicts stand, unless one of their images is
+    no longer among the candidates.
     """
-    keys = band_keys(codes, bands)
-    order = np.lexsort((images, codes[:, 0] ^ codes[:, 1], keys))
-    keys, found, weights = keys[order], [np.empty((0, 2), images.dtype)], [np.empty(0, int)]
-    starts = np.arange(len(keys))
-    for step in range(1, _NEIGHBOURS + 1):
-        starts = starts[starts + step < len(keys)]
-        starts = starts[keys[starts] == keys[starts + step]]
-        first, second = order[starts], order[starts + step]
-        differing = np.bitwise_count(codes[first] ^ codes[second]).sum(axis=1, dtype=int)
-        is_match = (differing <= _MAX_DIFFERING_BITS) & (images[first] != images[second])
-        found.append(np.sort(np.stack([images[first], images[second]], axis=1)[is_match], axis=1))
-        weights.append(_MAX_DIFFERING_BITS + 1 - differing[is_match])
-    return summed(np.vstack(found), np.concatenate(weights))
+    images = np.unique(pairs)
+    earlier = np.array(list(known), pairs.dtype).reshape(-1, 2)
+    earlier = earlier[np.isin(earlier, images).all(axis=1)]
+    pairs, votes = sum_votes(
+        np.vstack([pairs, earlier]), np.append(votes, np.zeros(len(earlier), int))
+    )
+    ends = np.searchsorted(images, pairs)
+    places = np.searchsorted(
+        ends @ [len(images), 1], images.searchsorted(earlier) @ [len(images), 1]
+    )
+    is_verified, is_copy = np.zeros((2, len(pairs)), bool)
+    is_verified[places], is_copy[places] = True, [known[a, b] for a, b in earlier.tolist()]
+    while len(
+        due := _next_round(ends, votes, is_verified, _components(ends[is_copy], len(images)))
+    ):
+        is_verified[due], is_copy[due] = True, verify([(a, b) for a, b in pairs[due].tolist()])
+    verified = ((a, b) for a, b in pairs[is_verified].tolist())
+    return dict(zip(verified, is_copy[is_verified].tolist(), strict=True))
 
 
-def summed(pairs: Integers, weights: Integers) -> tuple[Integers, Integers]:
-    order = np.lexsort(pairs.T[::-1])
-    pairs = pairs[order]
-    starts = np.flatnonzero(np.r_[True, (pairs[1:] != pairs[:-1]).any(axis=1)])[: len(pairs)]
-    return pairs[starts], np.add.reduceat(weights[order], starts)
+def _next_round(ends: Integers, votes: Integers, is_verified: Flags, groups: Integers) -> Integers:
+    """The indices of the pairs to verify next: the best untried one between likely groups."""
+    outward = np.flatnonzero(groups[ends[:, 0]] != groups[ends[:, 1]])
+    links = np.sort(groups[ends[outward]], axis=1)
+    likely = best_candidates(links, votes[outward], np.bincount(groups))
+    keys = links @ [len(groups), 1]
+    is_likely = np.isin(keys, likely @ [len(groups), 1])
+    outward, keys = outward[is_likely], keys[is_likely]
+    # Within a link, failed pairs come first, so an untried pair's rank counts the failures.
+    order = np.lexsort((-votes[outward], ~is_verified[outward], keys))
+    outward, keys = outward[order], keys[order]
+    is_open = ~is_verified[outward] & (_ranks(keys) < GROUPING.attempts)
+    return outward[is_open][_ranks(keys[is_open]) == 0]
 
 
-def best_candidates(pairs: Integers, weights: Integers) -> Integers:
-    """Each image's few heaviest pairs. A large group of copies still ends up connected."""
-    pairs, weights = summed(pairs, weights)
-    pairs, weights = pairs[weights >= _MIN_WEIGHT], weights[weights >= _MIN_WEIGHT]
-    ends = pairs.ravel()
-    order = np.lexsort((-np.repeat(weights, 2), ends))
-    place = np.arange(len(ends)) - np.searchsorted(ends[order], ends[order])
-    return pairs[np.unique(order[place < _PARTNERS] // 2)]
+def best_candidates(pairs: Integers, votes: Integers, sizes: Integers | None = None) -> Integers:
+    """Of (n, 2) pairs of groups, each group's few with most votes. `sizes` are 1 by default."""
+    pairs, votes = sum_votes(pairs, votes)
+    pairs, votes = pairs[votes >= GROUPING.min_votes], votes[votes >= GROUPING.min_votes]
+    order = np.lexsort((-np.repeat(votes, 2), pairs.ravel()))
+    groups = pairs.ravel()[order]
+    quotas = GROUPING.partners * (1 if sizes is None else sizes[groups])
+    return pairs[np.unique(order[_ranks(groups) < quotas] // 2)]
 
 
-def groups_of(pairs: list[tuple[Image, Image]]) -> dict[Image, Image]:
-    """For each image in a confirmed pair, the least of all that it is connected to."""
-    parents: dict[Image, Image] = {}
+def groups_of(pairs: Sequence[tuple[Member, Member]]) -> dict[Member, Member]:
+    """For each member of a pair, the least of all the members that it is connected to."""
+    members = sorted({member for pair in pairs for member in pair})
+    numbers = {member: number for number, member in enumerate(members)}
+    edges = np.array([(numbers[first], numbers[second]) for first, second in pairs], int)
+    labels = _components(edges.reshape(-1, 2), len(members))
+    _, least = np.unique(labels, return_index=True)
+    return {member: members[least[label]] for member, label in zip(members, labels, strict=True)}
 
-    def root(image: Image) -> Image:
-        while (parent := parents.setdefault(image, image)) != image:
-            parents[image], image = parents[parent], parent
-        return image
 
-    for pair in pairs:
-        low, high = sorted(map(root, pair))
-        parents[high] = low
-    return {image: root(image) for image in list(parents)}
+def _components(edges: Integers, count: int) -> Integers:
+    """The label of the connected component of each of `count` nodes, given (n, 2) edges."""
+    # Imported here, since it is slow to load and no worker needs it.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), shape=(count, count))
+    labels: Integers = connected_components(graph, directed=False)[1].astype(np.int64)
+    return labels
+
+
+def _ranks(keys: Integers) -> Integers:
+    """For sorted keys, how many equal ones come before each."""
+    return np.arange(len(keys)) - np.searchsorted(keys, keys)
