@@ -30,16 +30,22 @@ class AlignmentParameters:
     position_error: float = 3.0  # That an inlier may have,
     position_drift: float = 0.12  # with this much more for each pixel from the hypothesis,
     log_scale_error: float = 0.2  # and in its scale.
+    size_weight: float = 20  # Keypoint sizes tell the scale as well as two places this far apart.
     min_inliers: int = 2
     orientations: int = 3  # The most that are tried, since a symmetric object fits in several.
     min_overlap: float = 0.33  # As a share of each picture's area.
     margin: int = 3  # Left off the overlap, whose edges may be soft.
     min_side: int = 12
     blur: float = 0.8  # Hides the differences between ways of resampling.
+    edge_sigma: float = 3
+    edge_contrast: float = 12  # Grey levels beyond which an edge counts for no more.
+    ecc_steps: int = 8
+    ecc_gain: float = 1e-3  # The least rise in correlation that is worth another step.
     max_shear: float = 0.025  # More than this is another view.
 
 
 ALIGNMENT = AlignmentParameters()
+_HALVING = np.array([1, 1, 0.5], np.float32)  # Scales a warp's shift to pictures of half the size.
 
 
 @dataclass(frozen=True)
@@ -105,7 +111,7 @@ def _consensus(orientation: int, here: Floats, there: Floats) -> _Placement:
     spans = abs(points - points[:, None]).ravel() + 1e-6
     ratios = np.append(abs(targets - targets[:, None]).ravel() / spans, scales[inliers].mean())
     order = ratios.argsort()
-    weights = np.append(spans, 20)[order].cumsum()
+    weights = np.append(spans, ALIGNMENT.size_weight)[order].cumsum()
     scale = max(float(ratios[order[weights.searchsorted(weights[-1] / 2)]]), 1e-3)
     shift = np.median(there[inliers, :2] - scale * here[inliers, :2], axis=0)
     return _Placement(len(inliers), orientation, scale, shift)
@@ -128,17 +134,12 @@ def _refined_overlap(
     window = np.s_[low[1] : high[1], low[0] : high[0]]
     other = cv2.GaussianBlur(other, (0, 0), ALIGNMENT.blur * scale)
     x, y = shift + scale * low
-    no_mask: Any = None
+    warp: Floats = np.array([[scale, 0, x], [0, scale, y]], np.float32)
+    ours, theirs = (cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) for rgb in (template, other))
     try:
-        warp = cv2.findTransformECC(
-            _edges(template, 1)[window],
-            _edges(other, scale),
-            np.array([[scale, 0, x], [0, scale, y]], np.float32),
-            cv2.MOTION_AFFINE,
-            (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3),
-            no_mask,
-            1,
-        )[1]
+        # First at half the size, so that a fine, repeated pattern cannot trap the fit.
+        warp = _ecc(_halved(ours[window], 1), _halved(theirs, scale), warp * _HALVING) / _HALVING
+        warp = _ecc(_edges(ours, 1)[window], _edges(theirs, scale), warp)
     except cv2.error:  # It did not converge.
         return None
     if max(abs(warp[0, 1]), abs(warp[1, 0])) > ALIGNMENT.max_shear * scale:
@@ -149,9 +150,22 @@ def _refined_overlap(
     )
 
 
-def _edges(rgb: Pixels, scale: float) -> Floats:
+def _ecc(template: Floats, other: Floats, warp: Floats) -> Floats:
+    """Refine a (2, 3) affine warp by enhanced correlation coefficient (ECC) maximisation."""
+    kinds = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS
+    stop = kinds, ALIGNMENT.ecc_steps, ALIGNMENT.ecc_gain
+    no_mask: Any = None
+    return cv2.findTransformECC(template, other, warp, cv2.MOTION_AFFINE, stop, no_mask, 1)[1]
+
+
+def _halved(grey: Pixels, scale: float) -> Floats:
+    smaller = cv2.GaussianBlur(cv2.pyrDown(grey), (3, 3), 0)
+    return high_pass(smaller, 2 * ALIGNMENT.edge_sigma * scale)
+
+
+def _edges(grey: Pixels, scale: float) -> Floats:
     """High-passed and compressed, so that neither a change of tone nor bold text pulls the fit."""
-    return np.tanh(high_pass(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), 3 * scale) / 12)
+    return np.tanh(high_pass(grey, ALIGNMENT.edge_sigma * scale) / ALIGNMENT.edge_contrast)
 
 
 def high_pass(grey: Pixels | Floats, sigma: float) -> Floats:

@@ -15,7 +15,8 @@ _BAND_BITS = 21  # Three bands fit in a 64-bit word.
 class LshParameters:
     """Chosen on the tuning half of `benchmarks.copies`, for recall with few pairs to verify."""
 
-    stop_cosine: float = 0.92  # A descriptor this near to a stop word is not hashed.
+    stop_cosine: float = 0.92  # A descriptor this near to a stop word is not hashed,
+    min_codes: int = 20  # unless the picture would be left with fewer codes than this.
     max_hamming: int = 20  # Bits of 128 in which two codes may differ and still match.
     window: int = 12  # Codes that each is compared with in a crowded bucket, to keep work linear.
 
@@ -29,7 +30,9 @@ def codes_of(descriptors: Floats) -> Integers:
     Those near a stop word, such as a plain corner or ridge, are left out: most pictures have them.
     """
     weights = load_weights("copies")
-    is_telling = (descriptors @ weights["stop_words"].T).max(axis=1) < LSH.stop_cosine
+    nearness = (descriptors @ weights["stop_words"].T).max(axis=1)
+    is_telling = nearness < LSH.stop_cosine
+    is_telling[np.argsort(nearness, kind="stable")[: LSH.min_codes]] = True
     bits = descriptors[is_telling] @ weights["planes"] > weights["offsets"]
     return np.packbits(bits, axis=1, bitorder="little").view("<u8")
 

@@ -46,7 +46,7 @@ class VerificationParameters:
     shading_blocks: tuple[int, int] = (110, 170)
     max_shading: tuple[float, float] = (0.41, 0.8)
     close_similarity: float = 0.98  # Above this the residuals are small and their ratio unsure,
-    close_allowance: float = 0.15  # so this much more shading is allowed.
+    close_allowance: float = 0.12  # so this much more shading is allowed.
 
 
 VERIFICATION = VerificationParameters()
