@@ -6,6 +6,7 @@ so every match is tried as a hypothesis, and the result is not random.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import cv2
@@ -39,8 +40,10 @@ class AlignmentParameters:
     blur: float = 0.8  # Hides the differences between ways of resampling.
     edge_sigma: float = 3
     edge_contrast: float = 12  # Grey levels beyond which an edge counts for no more.
-    ecc_steps: int = 8
+    ecc_steps: int = 12
     ecc_gain: float = 1e-3  # The least rise in correlation that is worth another step.
+    min_fit: float = 0.4  # Values of the ECC.
+    good_fit: float = 0.9
     max_shear: float = 0.025  # More than this is another view.
 
 
@@ -134,13 +137,16 @@ def _refined_overlap(
     window = np.s_[low[1] : high[1], low[0] : high[0]]
     other = cv2.GaussianBlur(other, (0, 0), ALIGNMENT.blur * scale)
     x, y = shift + scale * low
-    warp: Floats = np.array([[scale, 0, x], [0, scale, y]], np.float32)
+    start = np.array([[scale, 0, x], [0, scale, y]], np.float32)
     ours, theirs = (cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) for rgb in (template, other))
-    try:
-        # First at half the size, so that a fine, repeated pattern cannot trap the fit.
-        warp = _ecc(_halved(ours[window], 1), _halved(theirs, scale), warp * _HALVING) / _HALVING
-        warp = _ecc(_edges(ours, 1)[window], _edges(theirs, scale), warp)
-    except cv2.error:  # It did not converge.
+    edges = _edges(ours, 1)[window], _edges(theirs, scale)
+    fit, warp = _ecc(*edges, start)
+    if fit < ALIGNMENT.good_fit:
+        # A fine, repeated pattern can trap the fit, so it is begun again at half the size.
+        rough_fit, rough = _ecc(_halved(ours[window], 1), _halved(theirs, scale), start * _HALVING)
+        if rough_fit >= ALIGNMENT.good_fit:
+            fit, warp = max((fit, warp), _ecc(*edges, rough / _HALVING), key=itemgetter(0))
+    if fit < ALIGNMENT.min_fit:
         return None
     if max(abs(warp[0, 1]), abs(warp[1, 0])) > ALIGNMENT.max_shear * scale:
         return None
@@ -150,12 +156,17 @@ def _refined_overlap(
     )
 
 
-def _ecc(template: Floats, other: Floats, warp: Floats) -> Floats:
-    """Refine a (2, 3) affine warp by enhanced correlation coefficient (ECC) maximisation."""
+def _ecc(template: Floats, other: Floats, warp: Floats) -> tuple[float, Floats]:
+    """Refine a (2, 3) affine warp, and give its enhanced correlation coefficient (ECC) first."""
     kinds = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS
     stop = kinds, ALIGNMENT.ecc_steps, ALIGNMENT.ecc_gain
     no_mask: Any = None
-    return cv2.findTransformECC(template, other, warp, cv2.MOTION_AFFINE, stop, no_mask, 1)[1]
+    try:
+        return cv2.findTransformECC(
+            template, other, warp.copy(), cv2.MOTION_AFFINE, stop, no_mask, 1
+        )
+    except cv2.error:  # It did not converge.
+        return 0.0, warp
 
 
 def _halved(grey: Pixels, scale: float) -> Floats:
