@@ -1,6 +1,7 @@
 """Tables of images, by `url` or by `path`, as rows of a run."""
 
 import math
+import unicodedata
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -139,8 +140,9 @@ def _has_later_url(line: str) -> bool:
 
 
 def _degrees(value: Any, column: str, place: str) -> float:
+    text = unicodedata.normalize("NFKC", str(value))  # Full-width signs and digits.
     try:
-        degrees = float(str(value).replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("°"))
+        degrees = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("°"))
     except ValueError:
         degrees = math.nan
     limit = 90 if column == "lat" else 180

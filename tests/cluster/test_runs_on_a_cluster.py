@@ -167,7 +167,7 @@ def test_an_index_on_ray_and_s3_answers_as_the_laptop_s_and_is_reviewed_and_expo
     )
     with remote.serve() as server:
         view = json.load(urlopen(f"{server.url}api/view", b'{"name": "work 2", "view": "kept"}'))
-        assert urlopen(f"{server.url}pictures/{view['sheet']}/0").read().startswith(b"\xff\xd8")
+        assert urlopen(f"{server.url}pictures/{view['snapshot']}/0").read().startswith(b"\xff\xd8")
     remote.label("work 2", remote.identify(query)[0].matches[0].id, False)
     assert remote.export(exported := minio.new_location(), "webdataset") == 5
     assert list(open_store(exported).list()) == ["00000.tar", "README.md", "attribution.csv"]

@@ -132,6 +132,11 @@ def test_url_lists_of_every_format_read_alike(saved, tmp_path):
     ]
 
 
+def test_a_position_in_full_width_digits(saved):
+    [row] = read_url_list(saved("url,lat\nhttp://a,\uff0d\uff14\uff18\uff0e\uff15"), {})
+    assert row["lat"] == -48.5
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
