@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cluster.run.rows import SCHEMA, current_rows
+from cluster.run.rows import SCHEMA, current_rows, is_cancelling
 from cluster.store import Store
 from cluster.store.tables import read_table
 from imglean.dataset.keys import digest
@@ -120,9 +120,14 @@ def unlabelled_tables(
             continue
         tables = [_read_results(store, parts[name], needed)] if name in parts else []
         if name in new:
-            tables.append(new.pop(name).sort_by([("order", "ascending"), ("source", "ascending")]))
+            # A tombstone acts in the order of the log, so sorting comes second.
+            rows = new.pop(name)
+            tombstones = rows.filter(is_cancelling(rows))
+            rows = current_rows(rows).sort_by([("order", "ascending"), ("source", "ascending")])
+            tables += tombstones, rows
             tables = [current_rows(pa.concat_tables(tables, promote_options="default"))]
-        yield tables[0]
+        if len(tables[0]):
+            yield tables[0]
 
 
 def name_summaries(store: Store) -> dict[str | None, NameSummary]:
@@ -138,7 +143,7 @@ def name_summaries(store: Store) -> dict[str | None, NameSummary]:
         relabelled |= {name} & labels.keys()
     for table in name_tables(store, ["suggested_name"], relabelled) if relabelled else ():
         summaries[table["name"][0].as_py()].count(table)
-    return summaries
+    return {name: summary for name, summary in summaries.items() if summary.found}
 
 
 def _read_results(store: Store, key: str, columns: list[str]) -> pa.Table:

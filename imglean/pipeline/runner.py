@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from cluster.engine import Engine
 from cluster.progress import Progress
+from cluster.run.rows import check_row_log
 from cluster.store import Store
 from cluster.store.regroup import bucket_of
 from imglean.dataset.keys import digest
@@ -44,6 +45,7 @@ def run_stages(
     """Bring the results up to date as far as the step `until`. `settings` are nested."""
     running = [stage for stage in stages if STEPS.index(stage.step) <= STEPS.index(until)]
     needed = [*pages.inputs, *dependencies(running, models)]
+    check_row_log(store)
     census = take_census(engine, store)
     image_stages = list({s.name: s for s in needed if isinstance(s, ImageStage)}.values())
     timeout = settings["image_timeout"]
