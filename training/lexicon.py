@@ -28,7 +28,9 @@ if __name__ == "__main__":
     words = vocabulary(wordnet)
     things = {sense for sense in wordnet.all_synsets("n") if sense.lexname() in THINGS}
     things = {sense for sense in things if not sense.instance_hypernyms()} | {*words.values()}
-    things = {above for sense in things - {None} for path in sense.hypernym_paths() for above in path}
+    things = {
+        above for sense in things - {None} for path in sense.hypernym_paths() for above in path
+    }
     numbers = {sense: number for number, sense in enumerate(sorted(things))}
     lexicon = {
         "senses": [sense.name() for sense in numbers],

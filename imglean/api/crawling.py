@@ -33,17 +33,21 @@ class CrawlingMethods(ProcessingMethods):
         from crawler.frontier.driver import crawl_on
         from crawler.harvest import Harvest, open_session
         from crawler.worker import warm_up
+        from imglean.inputs.meanings import given_meanings, with_meanings
         from imglean.inputs.names import checked_names
 
         check_stage(until or "shapes")
         settings = self._settings(may_be_new=True, processes=bool(until))
         names = checked_names(names, kind)
+        download_wordnet = settings.crawl.download_wordnet
+        meanings = given_meanings(with_meanings(names), download_wordnet=download_wordnet)
         session = open_session(self._store, settings.crawl, searches=not seed_urls, names=names)
         with self._engine() as engine:
             warm_up(engine)
             work = Harvest(names, seed_urls, settings.crawl, self._progress)
             with self._writing(settings, engine):
                 record_kinds(self._store, {name.text: name.kind for name in names})
+                meanings.record(self._store)
                 crawl_on(engine, session, work, self._progress)
                 if until:
                     self._process(engine, settings, until, refit)

@@ -14,15 +14,25 @@ from processing.reasons import Refusal
 
 if TYPE_CHECKING:
     from imglean.dataset.status import Status
+    from imglean.inputs.meanings import Names
     from imglean.search.similarity import Similar
 
 
 class ProcessingMethods(RunBase):
-    def process(self, *, until: str = "shapes", refit: bool = False) -> "Status":
-        """Filter, rank and find shapes, and write the report. Finished work is not repeated."""
+    def process(
+        self, *, until: str = "shapes", refit: bool = False, names: "Names | None" = None
+    ) -> "Status":
+        """Filter, rank and find shapes, and write the report. Finished work is not repeated.
+
+        `names` is a names file, or `Name` objects, which say what the names mean.
+        """
+        from imglean.inputs.meanings import given_meanings
+
         check_stage(until)
         settings = self._settings(processes=True)
+        meanings = given_meanings(names, download_wordnet=settings.crawl.download_wordnet)
         with self._engine() as engine, self._writing(settings, engine):
+            meanings.record(self._store)
             self._process(engine, settings, until, refit)
         return self.status()
 

@@ -15,24 +15,34 @@ from imglean.paths import Location
 
 if TYPE_CHECKING:
     from imglean.dataset.status import Status
+    from imglean.inputs.meanings import Names
     from imglean.maintenance.findings import Verification
 
 
 class StorageMethods(RunBase):
     def add(
-        self, path: Location, *, curated: bool = False, kind: Kind = "object", sync: bool = False
+        self,
+        path: Location,
+        *,
+        curated: bool = False,
+        kind: Kind = "object",
+        sync: bool = False,
+        names: "Names | None" = None,
     ) -> "Status":
         """Take in a folder whose subfolders are names, or a table with a column `path`.
 
         Adding it again takes new and changed files, and follows moves and renames. Files that
         have gone keep their rows unless `sync` is true. The status's remarks say what changed.
+        `names` is a names file, or `Name` objects, which say what the names mean.
         """
         from cluster.run.rows import check_row_log
         from imglean.inputs.adding import add_files
         from imglean.inputs.folders import LocalFile, absolute, local_images
+        from imglean.inputs.meanings import given_meanings
 
         check_choice("kind", kind, get_args(Kind))
         settings = self._settings(may_be_new=True)
+        meanings = given_meanings(names, download_wordnet=settings.crawl.download_wordnet)
         source, remarks = absolute(Path(path)), list[str]()
         files = [
             LocalFile(file, row | {"curated": curated or None})
@@ -44,6 +54,7 @@ class StorageMethods(RunBase):
             record_kinds(
                 self._store, {str(row["name"]): kind for _, row in files if row.get("name")}
             )
+            meanings.record(self._store)
             max_pixels = settings.crawl.max_pixels
             changes = add_files(self._store, source, files, max_pixels, sync, self._progress)
         try:

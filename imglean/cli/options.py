@@ -25,6 +25,12 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Images = Annotated[list[Path], Argument(metavar="IMAGE...", help="Files or folders.")]
 Workers = Annotated[int | None, Option(min=1, help="Processes. Default: one a core.")]
 Models = Annotated[str | None, Option(metavar="|".join(MODELS), help="Default: neural.")]
+NamesFile = Annotated[
+    Path | None,
+    Option(
+        "--names", metavar="FILE", help="A table of name, sense, description, not and examples."
+    ),
+]
 KindOption = Annotated[
     Literal["object", "creator", "place"],
     Option(help="What the names are. Only an object's images are cut for looking unlike the rest."),

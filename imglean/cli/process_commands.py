@@ -10,6 +10,7 @@ from imglean.cli.app import app
 from imglean.cli.options import (
     Common,
     Json,
+    NamesFile,
     Processing,
     RunArgument,
     with_option_groups,
@@ -28,11 +29,13 @@ if TYPE_CHECKING:
 
 @app.command()
 @with_option_groups
-def process(run: RunArgument, processing: Processing, common: Common) -> None:
+def process(
+    run: RunArgument, processing: Processing, common: Common, names: NamesFile = None
+) -> None:
     """Clean, rank, outline and cluster a run, and write its report."""
     with TerminalProgress() as progress:
         result = common.open(run, progress, processing.settings()).process(
-            until=processing.until, refit=processing.refit
+            until=processing.until, refit=processing.refit, names=names
         )
     conclude(result, common.json)
 

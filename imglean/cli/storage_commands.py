@@ -8,7 +8,14 @@ from typer import Argument, Option
 
 from cluster.errors import ImgleanError
 from imglean.cli.app import app
-from imglean.cli.options import Common, KindOption, Output, RunArgument, with_option_groups
+from imglean.cli.options import (
+    Common,
+    KindOption,
+    NamesFile,
+    Output,
+    RunArgument,
+    with_option_groups,
+)
 from imglean.cli.terminal import TerminalProgress, conclude, print_json_lines, say
 
 if TYPE_CHECKING:
@@ -25,13 +32,16 @@ def add(
         bool, Option("--curated", help="Drop only broken files and exact copies.")
     ] = False,
     kind: KindOption = "object",
+    names: NamesFile = None,
     sync: Annotated[
         bool, Option("--sync", help="Drop the rows of files that have gone from PATH.")
     ] = False,
 ) -> None:
     """Take in local images. Adding again follows changes, moves and renames."""
     with TerminalProgress() as progress:
-        result = common.open(output, progress).add(path, curated=curated, kind=kind, sync=sync)
+        result = common.open(output, progress).add(
+            path, curated=curated, kind=kind, sync=sync, names=names
+        )
     conclude(result, common.json)
 
 

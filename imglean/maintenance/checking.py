@@ -23,6 +23,7 @@ from crawler.frontier.journal import read_pauses
 from crawler.frontier.summary import CrawlSummary
 from imglean.dataset.kinds import KINDS, read_kinds
 from imglean.dataset.labels import label_files, read_label_file
+from imglean.dataset.meanings import MEANINGS, read_meanings
 from imglean.dataset.results import ResultIndex
 from imglean.maintenance.findings import Damage, Verification
 from imglean.settings import resolve
@@ -143,7 +144,7 @@ def _check_shard(store: Store, key: str, places: pa.Table) -> Damage | None:
 
 def check_records(store: Store, progress: Progress) -> list[Damage]:
     """Check everything but the manifest, the row log and the shards."""
-    keys = [KINDS, RESULTS, *(key for folder in _FOLDERS for key in store.list(folder))]
+    keys = [KINDS, MEANINGS, RESULTS, *(key for folder in _FOLDERS for key in store.list(folder))]
     check = partial(_check_record, store, frozenset(label_files(store)))
     damage = []
     with ThreadPoolExecutor(_THREADS) as threads:
@@ -176,6 +177,8 @@ def _read_record(store: Store, labels: frozenset[str], key: str) -> set[str]:
     folder = key.partition("/")[0]
     if key == KINDS:
         read_kinds(store)
+    elif key == MEANINGS:
+        read_meanings(store)
     elif key == RESULTS:
         index = ResultIndex.read(store)
         index.new_row_files(store)
