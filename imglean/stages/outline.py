@@ -34,7 +34,7 @@ def _measure(image: StageImage, models: Models) -> Row:
 OUTLINE = ImageStage(
     name="outline",
     label="outlining",
-    version=3,
+    version=4,
     uses=lambda models: [models.segmenter],
     columns={
         column: JUDGEMENT.field(column).type

@@ -25,6 +25,10 @@ class BackdropParameters:
     max_threshold: float = 30
     threshold_share: float = 0.2  # Of the objects' median contrast.
     framed_picture: float = 0.85  # A mask that covers this share is a picture in a frame.
+    faintest: float = 3  # The contrast of a pale part, before the border's noise is added.
+    max_pale: float = 40
+    min_pale_part: float = 0.08  # Of the rest of the objects.
+    min_crisp_share: float = 0.75  # Of a pale part's free edge.
 
 
 PARAMETERS = BackdropParameters()
@@ -34,6 +38,8 @@ PARAMETERS = BackdropParameters()
 class Contrast:
     distance: Floats  # From the backdrop's colour, in units of the threshold.
     edges: Pixels  # 1 on even faint ones, which may be all that shows of a white object on white.
+    threshold: float  # In Lab units, as is
+    noise_level: float  # the distance that the backdrop's own noise does not reach.
 
     @cached_property
     def mask(self) -> Pixels:
@@ -52,11 +58,48 @@ def against_backdrop(rgb: Pixels) -> Contrast | None:
         inner = _against_border(lab[inset : height - inset, inset : width - inset])
         if inner and not _is_box(inner.mask):
             return (
-                Contrast(np.pad(inner.distance, inset), np.pad(inner.edges, inset))
+                Contrast(
+                    np.pad(inner.distance, inset),
+                    np.pad(inner.edges, inset),
+                    inner.threshold,
+                    inner.noise_level,
+                )
                 if inset
                 else inner
             )
     return None
+
+
+def pale_parts(contrast: Contrast, mask: Pixels) -> Pixels:
+    """1 on regions that adjoin the mask's strong parts and barely differ from the backdrop, but
+    end at a step.
+
+    A shadow is as faint, but fades out. Arrays have the picture's size.
+    """
+
+    def grown(region: Pixels, radius: int) -> Pixels:
+        return cv2.dilate(region, np.ones((2 * radius + 1,) * 2, np.uint8))
+
+    distance, parts = contrast.distance * contrast.threshold, np.zeros_like(mask)
+    mask = mask & (distance > PARAMETERS.max_pale)
+    is_faint = (distance > contrast.noise_level).view(np.uint8) & (1 - mask)
+    is_faint = cv2.morphologyEx(is_faint, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(is_faint)
+    is_large = stats[1:, cv2.CC_STAT_AREA] > max(PARAMETERS.min_pale_part * mask.sum(), 200)
+    for label in np.flatnonzero(is_large) + 1:
+        region = (labels == label).view(np.uint8)
+        edge = (grown(region, 1) > region) & (grown(mask, 6) == 0)
+        if not edge.any() or not (grown(region, 2) & mask).any():
+            continue
+        # At a step, the contrast just inside is already all that it gets to be further in.
+        near, far = (cv2.dilate(distance * region, np.ones((side, side)))[edge] for side in (7, 19))
+        level = float(np.median(distance[region > 0]))
+        is_step = (near > 0.72 * far) & (near > 0.72 * level) & (near > 1.5 * contrast.noise_level)
+        beyond = distance[(grown(region, 4) > grown(region, 2)) & (grown(mask, 6) == 0)]
+        is_alone = (beyond < level / 4).sum() > PARAMETERS.min_crisp_share * len(beyond)
+        if is_step.mean() > PARAMETERS.min_crisp_share and is_alone and level < PARAMETERS.max_pale:
+            parts |= grown(region, 3) & (distance > level / 2)
+    return parts
 
 
 def closed(mask: Pixels) -> Pixels:
@@ -77,7 +120,7 @@ def _against_border(lab: Pixels) -> Contrast | None:
     relative = PARAMETERS.threshold_share * float(np.median(far)) if len(far) else 0
     threshold = max(PARAMETERS.min_threshold + 2 * noise, min(relative, PARAMETERS.max_threshold))
     edges = cv2.Canny(lab[..., 0], 16 + 4 * noise, 40 + 6 * noise) // 255
-    return Contrast(distance / threshold, edges)
+    return Contrast(distance / threshold, edges, threshold, PARAMETERS.faintest + 2 * noise)
 
 
 def _backdrop(lab: Pixels) -> Pixels | None:

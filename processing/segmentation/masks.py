@@ -8,7 +8,7 @@ import numpy as np
 
 from processing.arrays import Floats, Pixels
 from processing.numeric import logistic
-from processing.segmentation.backdrop import Contrast, against_backdrop, closed
+from processing.segmentation.backdrop import Contrast, against_backdrop, closed, pale_parts
 from processing.segmentation.cues import colour_bins, colour_log_odds
 from processing.segmentation.unet import object_log_odds
 
@@ -125,6 +125,7 @@ def _on_backdrop(rgb: Pixels, contrast: Contrast, probability: Floats) -> Pixels
     is_sure = probability > limits.sure
     if (filled(mask) & is_sure).sum() < limits.min_sure_cover * is_sure.sum():
         mask = mask | (probability > limits.pale)
+    mask = mask | pale_parts(contrast, mask)
     # A hole shows the backdrop itself, right up to a clear edge. Anything else is a light patch.
     solid = filled(mask)
     count, holes, stats, _ = cv2.connectedComponentsWithStats(solid - mask, connectivity=4)

@@ -102,6 +102,17 @@ def test_thin_legs_survive_a_gradient_and_a_shadow_is_left_out():
     assert overlap(mask, truth) > 0.93 and mask[200, 72] and mask[200, 158] and not mask[110, 190]
 
 
+@pytest.mark.parametrize("pale", [246, 238, 228])
+def test_the_off_white_half_of_an_object_on_white_is_kept(pale):
+    truth = (
+        cv2.ellipse(np.zeros((600, 800), np.uint8), (400, 300), (300, 130), 17, 0, 360, 1, -1) > 0
+    )
+    body = np.where(np.arange(800)[:, None] < 400, [170, 40, 40], pale)
+    body = body + np.random.default_rng(0).normal(0, 2, (600, 800, 1))
+    image = np.where(truth[..., None], body, 255).clip(0, 255).astype(np.uint8)
+    assert overlap(trace(encoded(cv2.GaussianBlur(image, (0, 0), 0.8))).mask() > 0, truth) > 0.95
+
+
 def test_an_object_in_a_corner_of_clutter_is_found():
     noise = np.random.default_rng(0).integers((20, 90, 20), (130, 200, 130), (60, 80, 3))
     truth = cv2.ellipse(np.zeros((240, 320), np.uint8), (235, 75), (60, 40), 20, 0, 360, 1, -1) > 0
