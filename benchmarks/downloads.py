@@ -24,9 +24,10 @@ WORK = {
 }
 
 
-def run_imglean(urls, output, side):
-    resize = ["--resize", side] if side else []
-    return measure(*IMGLEAN, "fetch", urls, "-o", output, "--workers", 2, *ALLOW, *resize).seconds
+def run_imglean(urls, output, side, through_scrapy=False):
+    options = ["--resize", side] if side else []
+    options += ["--set", "crawl.scrapy_settings=benchmarks.through_scrapy"] * through_scrapy
+    return measure(*IMGLEAN, "fetch", urls, "-o", output, "--workers", 2, *ALLOW, *options).seconds
 
 
 def run_peer(program, urls, output, side, threads, count):
@@ -91,6 +92,11 @@ def compare(work, options, folder):
         sample = dict(zip(urls, photos, strict=False))
         output = folder / "out"
         runners = {"imglean": (lambda: run_imglean(listing, output, side), stored_by_imglean)}
+        if not side:
+            runners["imglean, without the lean path"] = (
+                lambda: run_imglean(listing, output, side, through_scrapy=True),
+                stored_by_imglean,
+            )
         for threads in (16, 64) if options.peer else ():
             runners[f"img2dataset, {threads} threads"] = (
                 lambda threads=threads: run_peer(
@@ -113,8 +119,8 @@ def compare(work, options, folder):
             f"{work}: {name}: {seconds:.1f} s, {count / seconds:.0f}/s, {notes[name]}", flush=True
         )
     if options.peer:
-        own = medians.pop("imglean")
-        print(f"{work}: {min(medians.values()) / own:.2f}x img2dataset", flush=True)
+        peer = min(seconds for name, seconds in medians.items() if name.startswith("img2dataset"))
+        print(f"{work}: {peer / medians['imglean']:.2f}x img2dataset", flush=True)
 
 
 if __name__ == "__main__":

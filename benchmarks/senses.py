@@ -1,12 +1,19 @@
-"""How often a name gets its everyday sense. The expected senses are model-labelled.
+"""How often a name gets its everyday sense, and how many of its queries find that thing.
 
-Each name lists broader terms, any of which marks an acceptable sense.
+All expectations are model-labelled. Queries come from WordNet alone, without Wikipedia's articles.
 """
 
-from crawler.keywords.expansion import expand
-from crawler.keywords.senses import everyday_sense
-from crawler.keywords.wordnet import open_wordnet
+from pathlib import Path
 
+from cluster.progress import Progress
+from crawler.config import CrawlSettings
+from crawler.keywords.names import Name
+from crawler.keywords.senses import everyday_sense
+from crawler.keywords.vocabulary import Vocabulary, load_wordnet
+
+LABELS = Path(__file__).with_name("query_labels.txt")
+
+# Each name lists broader terms, any of which marks an acceptable sense.
 PAPER = {
     "bowl": "vessel dish", "candle": "lamp", "chair": "seat", "desk": "table",
     "door": "movable_barrier", "fork": "cutlery", "glass": "container", "hammer": "hand_tool",
@@ -14,7 +21,8 @@ PAPER = {
     "spoon": "cutlery", "sunglasses": "spectacles", "torch": "light electric_lamp",
     "watch": "timepiece",
 }  # fmt: skip
-# Listed before the scoring rule was written, and never used to adjust it.
+# Listed before the scoring rule was written, and never used to adjust it. They did serve, with others,
+# to tune the rules for queries.
 UNSEEN = {
     "anchor": "hook", "axe": "edge_tool", "basket": "container", "bell": "acoustic_device",
     "belt": "accessory", "bottle": "vessel", "broom": "cleaning_implement", "brush": "implement",
@@ -27,16 +35,37 @@ UNSEEN = {
     "whistle": "acoustic_device wind_instrument",
 }  # fmt: skip
 
+
+def sense_accuracy(wordnet, title, names):
+    wrong = []
+    for name, expected in names.items():
+        sense = everyday_sense(wordnet, name)
+        paths = sense.hypernym_paths() if sense else []
+        broader = {word for path in paths for step in path for word in step.lemma_names()}
+        if not broader & set(expected.split()):
+            wrong.append(name)
+    print(f"senses of {title}: {len(names) - len(wrong)} of {len(names)}; wrong: {wrong}")
+
+
+def query_precision():
+    """A query without a label counts as wrong, and is printed so that it can be labelled."""
+    lines = [line.split(", ") for line in LABELS.read_text().splitlines() if line[0] != "#"]
+    labels = {Name(line[0].lstrip("!")): line for line in lines}
+    vocabulary = Vocabulary(list(labels), CrawlSettings(), Progress())
+    own, related = [], []
+    for name, line in labels.items():
+        first, *others = queries = vocabulary.queries(name).queries
+        own.append(first in line)
+        related += [query in line for query in others]
+        for query in queries:
+            if query not in line and f"!{query}" not in line:
+                print(f"no label for {query!r}")
+    for title, verdicts in {"all queries": own + related, "related queries": related}.items():
+        print(f"{title}: {sum(verdicts)} of {len(verdicts)}, {sum(verdicts) / len(verdicts):.1%}")
+
+
 if __name__ == "__main__":
-    wordnet = open_wordnet(download=True)
-    for title, names in {"the paper's names": PAPER, "unseen names": UNSEEN}.items():
-        right = 0
-        for name, expected in names.items():
-            sense = everyday_sense(wordnet, name)
-            paths = sense.hypernym_paths() if sense else []
-            broader = {word for path in paths for step in path for word in step.lemma_names()}
-            is_right = bool(broader & set(expected.split()))
-            right += is_right
-            queries = expand(wordnet, name, sense, {}, 10) if sense else [name]
-            print("right" if is_right else "WRONG", sense and sense.name(), ", ".join(queries))
-        print(f"{title}: {right} of {len(names)}\n")
+    wordnet = load_wordnet(CrawlSettings())
+    sense_accuracy(wordnet, "the paper's names", PAPER)
+    sense_accuracy(wordnet, "unseen names", UNSEEN)
+    query_precision()

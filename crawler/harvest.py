@@ -57,10 +57,12 @@ class Harvest(Work):
         seed_urls: Sequence[str],
         settings: CrawlSettings,
         progress: Progress,
+        max_failures: int | None = None,
     ) -> None:
+        """A name is given up after `max_failures` candidates: by default, 3 x limit + 100."""
         _check_seeds(seed_urls)
         self._names, self._seed_urls, self._progress = names, seed_urls, progress
-        self._limit = settings.limit
+        self._limit, self._max_failures = settings.limit, max_failures
         self._vocabulary = Vocabulary([] if seed_urls else names, settings, progress)
         self._expansion = Expansion(names, self._vocabulary)
         self._stored: dict[str, int] = {}
@@ -97,7 +99,8 @@ class Harvest(Work):
             about = {"name": queries.name} | (
                 {"creator": queries.name} if queries.kind == "creator" else {}
             )
-            plan = Plan(self._frontier, about, self._streams(queries), limit, self._subscribe)
+            streams, failures = self._streams(queries), self._max_failures or 3 * limit + 100
+            plan = Plan(self._frontier, about, streams, limit, failures, self._subscribe)
             self._plans[plan.name], self._touched[plan.name] = plan, None
             plan.advance()
             started = True

@@ -47,7 +47,7 @@ class ListWork(Work):
         self._done = 0
 
     def begin(self, frontier: Frontier, summary: CrawlSummary) -> None:
-        self._frontier = frontier
+        self._frontier, self._summary = frontier, summary
         self._unread = deque(self._parts)
         self._rows: deque[Row] = deque()
         self._set_aside: dict[str, deque[tuple[str, str]]] = {}  # By group: parts and hosts.
@@ -108,6 +108,8 @@ class ListWork(Work):
     def _request(self, row: Row) -> None:
         db, name, url = self._frontier.db, row.get("name"), row["source"]
         state = db.row_state(name, url)
+        if state and state.reason is None and not self._is_rerun:
+            self._summary.repeated_urls += 1
         if state and (state.reason is None or (db.result(url) or {}).get("reason")):
             self._done += 1
             return

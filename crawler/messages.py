@@ -81,6 +81,7 @@ TRANSIENT = frozenset(
         Reason.THROTTLED,
         Reason.DEFERRED,
         Reason.CRASHED,
+        Reason.OUT_OF_MEMORY,
         Reason.REJECTED,  # By a user's middleware or pipeline, which may have changed.
     }
 )

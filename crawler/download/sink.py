@@ -61,7 +61,7 @@ class ImageSink:
             try:
                 image = await self._admit_in_thread(body)
             except MemoryError:
-                raise Refusal(Reason.CRASHED, "out of memory") from None
+                raise Refusal(Reason.OUT_OF_MEMORY) from None
             finally:
                 self._count(-len(body))
         else:

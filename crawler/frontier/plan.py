@@ -28,6 +28,7 @@ class Plan:
         about: Row,
         streams: Sequence[CandidateStream],
         limit: int,
+        max_failures: int,
         subscribe: Callable[[str, "Plan"], None],
     ) -> None:
         """`about` has the name, and whatever else goes into each of its rows.
@@ -48,7 +49,7 @@ class Plan:
         self._refused: dict[str, int] = {}  # The best order of each. A logo is on many pages.
         self._downloading: set[str] = set()
         # Bounds the search when every download fails, as when a provider's image host is down.
-        self._failures_left = 3 * limit + 100
+        self._failures_left = max_failures
         self._is_advancing = False
 
     @property

@@ -21,6 +21,7 @@ class CrawlSummary:
     page_failures: dict[str, int] = field(default_factory=dict)  # By reason.
     deferred: dict[str, float] = field(default_factory=dict)  # By group, the time to try again.
     unknown_licences: int = 0  # Images that the licence filter refused for that reason.
+    repeated_urls: int = 0  # Rows of a new run's list that repeat an earlier name and URL.
     offline: str | None = None  # What to tell the user, if no server could be reached.
 
     @classmethod
@@ -49,6 +50,10 @@ class CrawlSummary:
             remarks.append(f"Pages not read: {counts}.")
         if self.unknown_licences:
             remarks.append(f"Refused because their licence is unknown: {self.unknown_licences:,}.")
+        if self.repeated_urls:
+            remarks.append(
+                f"Skipped as repeats of an earlier name and URL: {self.repeated_urls:,}."
+            )
         soonest = sorted(self.deferred.items(), key=lambda item: item[1])
         for group, until in soonest[:5]:
             moment = datetime.fromtimestamp(until + 59, UTC).astimezone()

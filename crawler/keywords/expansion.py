@@ -33,7 +33,7 @@ _MISLEADING = frozenset(
     """toy model miniature false mock dummy artificial imitation wild sea true big great small
     little common domestic domesticated""".split()  # noqa: SIM905
 )
-_LIVING = ("animal", "plant", "food")
+_LIVING = ("animal", "plant")
 
 
 def expand(
@@ -57,7 +57,7 @@ def expand(
         and not senses_of(wordnet, phrase)  # If WordNet has it, it knows whether it is a kind.
         and not _MISLEADING.intersection(words(phrase))
     ][:_ARTICLE_KINDS]
-    qualified = _qualified(wordnet, name, sense)
+    qualified = qualified_name(wordnet, name, sense)
     kinds = [*attested[:3], *from_article, *attested[3:], *unattested[:_UNATTESTED_KINDS]]
     return distinct([name, *qualified, *synonyms, *kinds])[:limit]
 
@@ -82,7 +82,7 @@ def distinct(queries: Iterable[str]) -> list[str]:
     return kept
 
 
-def _qualified(wordnet: Nouns, name: str, sense: Synset) -> list[str]:
+def qualified_name(wordnet: Nouns, name: str, sense: Synset) -> list[str]:
     """The name and its category, as in "crane bird", if it also names a thing of another."""
     category = category_of(sense)
     rivals = {category_of(other) for other in senses_of(wordnet, name) if is_thing(other)}
@@ -165,7 +165,8 @@ def _as_synonym(wordnet: Nouns, lemma: Synset) -> str | None:
 def _as_variety(wordnet: Nouns, name: str, kind: Synset) -> str | None:
     """A familiar breed or variety with the name after it, as in "terrier dog"."""
     lemma = kind.lemmas()[0]
-    text, is_familiar = _text(lemma), lemma.count() or len(kind.hyponyms()) >= 3
+    text = _text(lemma)
+    is_familiar = len(kind.hyponyms()) >= 3 or (lemma.count() and text[0].isupper())
     if kind.lexname() in _LIVING and is_familiar and text.isalpha() and _means_only(wordnet, lemma):
         return None if name.lower() in text.lower() else f"{text} {name}"
     return None

@@ -16,6 +16,7 @@ _KIND_SCORES = {
     "object": -1.0,
     "body": -1.0,
 }
+_CLEAR_MARGIN = 0.5  # Chosen on the tuning names of benchmarks/senses.py.
 _SYNSET_NAME = re.compile(r".+\.n\.\d+")
 
 
@@ -27,16 +28,31 @@ def senses_of(wordnet: Nouns, name: str) -> list[Synset]:
     return exact if any(map(is_thing, exact)) else list(senses)
 
 
-@lru_cache(maxsize=50_000)
 def everyday_sense(wordnet: Nouns, name: str) -> Synset | None:
     """The name's most familiar sense that is a thing.
 
     None where WordNet lacks the name, or where people rarely mean a thing by it.
     """
+    ranked = _ranked_things(wordnet, name)
+    return ranked[0][1] if ranked else None
+
+
+def is_clear_choice(wordnet: Nouns, name: str) -> bool:
+    """Whether the everyday sense is well ahead of every other thing of that name.
+
+    It is not for "tank", which is a vehicle about as often as a vessel.
+    """
+    scores = [score for score, _ in _ranked_things(wordnet, name)]
+    return len(scores) < 2 or scores[0] - scores[1] >= _CLEAR_MARGIN
+
+
+@lru_cache(maxsize=50_000)
+def _ranked_things(wordnet: Nouns, name: str) -> list[tuple[float, Synset]]:
+    """The name's senses that are things, with their scores, best first."""
     senses = senses_of(wordnet, name)
     things = [sense for sense in senses if is_thing(sense)]
     if not things:
-        return None
+        return []
     forms = {"_".join(name.lower().split())}
     forms |= set(wordnet._morphy(next(iter(forms)), "n"))
 
@@ -54,10 +70,10 @@ def everyday_sense(wordnet: Nouns, name: str) -> Synset | None:
             - 0.1 * things.index(sense)
         )
 
-    best = max(things, key=score)
-    if len(senses) > 1 and max(map(uses, senses)) >= 20 * (uses(best) + 1):
-        return None  # "man" is seldom a chess piece.
-    return best
+    ranked = sorted(((score(sense), sense) for sense in things), key=lambda pair: -pair[0])
+    if len(senses) > 1 and max(map(uses, senses)) >= 20 * (uses(ranked[0][1]) + 1):
+        return []  # "man" is seldom a chess piece.
+    return ranked
 
 
 def pinned_sense(wordnet: Nouns, name: str, pin: str) -> Synset:

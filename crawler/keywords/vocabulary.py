@@ -15,7 +15,6 @@ from processing.text.words import name_stems, stems
 if TYPE_CHECKING:
     from crawler.keywords.wordnet import Nouns, Synset
 
-_NO_WORDNET = "WordNet was not found{}. Run `python -m nltk.downloader wordnet` to get it."
 _LONGEST_DESCRIPTION = 4  # Words. Search engines want every word of a query to match.
 
 
@@ -28,33 +27,40 @@ class Vocabulary:
     def __init__(self, names: Sequence[Name], settings: CrawlSettings, progress: Progress) -> None:
         self._limit = settings.keywords
         self._senses: dict[str, Synset] = {}
+        self._guessed: set[str] = set()  # The names whose sense only just came first.
         self._wordnet: Nouns
         expands = settings.keywords > 1 and settings.language == "en"
         names = [name for name in names if name.kind == "object"]
         wanted = [name for name in names if not name.keywords and (expands or name.sense)]
         if not wanted:
             return
-        from crawler.keywords.senses import meant_sense
-        from crawler.keywords.wordnet import open_wordnet
+        from crawler.keywords.senses import is_clear_choice, meant_sense
 
-        errors: list[str] = []
-        wordnet = open_wordnet(download=settings.download_wordnet, on_error=errors.append)
-        if wordnet is None:
-            why = f", and its download failed: {errors[0].rstrip('.')}" if errors else ""
+        try:
+            self._wordnet = load_wordnet(settings)
+        except ImgleanError as missing:
             if any(name.sense for name in wanted):
-                raise ImgleanError(_NO_WORDNET.format(why))
-            progress.note(f"{_NO_WORDNET.format(why)} Names are searched as typed.")
+                raise
+            progress.note(f"{missing} Names are searched as typed.")
             return
-        self._wordnet = wordnet
         for name in wanted:
-            if sense := meant_sense(wordnet, name.text, name.sense, name.description):
+            if sense := meant_sense(self._wordnet, name.text, name.sense, name.description):
                 self._senses[name.text] = sense
+                is_stated = name.sense or name.description
+                if not (is_stated or is_clear_choice(self._wordnet, name.text)):
+                    self._guessed.add(name.text)
+        if self._guessed:
+            listed = ", ".join(sorted(self._guessed)[:10])
+            progress.note(
+                f"Names with more than one everyday meaning: {len(self._guessed):,} ({listed}). "
+                "They get fewer queries until you pin a sense, as --dry-run explains."
+            )
 
     def article_titles(self, name: Name) -> list[str]:
         """The Wikipedia titles to try in turn, such as "crane" and "crane (bird)"."""
         if name.kind != "object" or name.keywords or self._limit == 1:
             return []
-        category = self._category(name)
+        category = None if name.text in self._guessed else self._category(name)
         return [name.text, *([f"{name.text} ({category})"] if category else [])]
 
     def is_own_article(self, name: Name, hit: Hit) -> bool:
@@ -76,7 +82,8 @@ class Vocabulary:
         title, opening = hit.get("title"), hit.get("opening", "")
         if title is None or title == queries.article:
             return True
-        if sense := self._senses.get(queries.name):
+        is_settled = queries.article or queries.name not in self._guessed
+        if is_settled and (sense := self._senses.get(queries.name)):
             from crawler.keywords.topics import result_fits
 
             return result_fits(self._wordnet, queries.name, sense, title, opening)
@@ -112,11 +119,13 @@ class Vocabulary:
         return replace(queries, queries=[first, *others][: self._limit])
 
     def _expanded(self, queries: Queries, name: Name, sense: "Synset", article: Hit) -> Queries:
-        from crawler.keywords.expansion import expand
+        from crawler.keywords.expansion import expand, qualified_name
         from crawler.keywords.senses import everyday_sense, is_thing, senses_of
 
         mentions = article.get("article", {}).get("phrases", {})
         texts = expand(self._wordnet, name.text, sense, mentions, self._limit)
+        if name.text in self._guessed and not article:  # Kinds of a wrong sense are all wrong.
+            texts = [name.text, *qualified_name(self._wordnet, name.text, sense)]
         # The bare name mostly finds its everyday sense, so for another one it takes second place.
         if sense != everyday_sense(self._wordnet, name.text):
             texts[:2] = reversed(texts[:2]) if self._category(name) else texts[:2]
@@ -135,6 +144,20 @@ class Vocabulary:
         from crawler.keywords.expansion import category_of
 
         return category_of(self._senses[name.text])
+
+
+def load_wordnet(settings: CrawlSettings) -> "Nouns":
+    """WordNet, downloaded if the settings allow. Raises `ImgleanError` with the way to get it."""
+    from crawler.keywords.wordnet import open_wordnet
+
+    errors: list[str] = []
+    if wordnet := open_wordnet(download=settings.download_wordnet, on_error=errors.append):
+        return wordnet
+    why = f", and its download failed: {errors[0].rstrip('.')}" if errors else ""
+    raise ImgleanError(
+        f"WordNet was not found{why}. Run `python -m nltk.downloader wordnet`, or install your "
+        "system's wordnet-base package."
+    )
 
 
 def _description_query(name: Name) -> str | None:

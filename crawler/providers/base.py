@@ -107,6 +107,7 @@ class Provider(ABC):
     # A provider that looks up the credits of the images on this one's pages.
     credits: ClassVar[str | None] = None
     notice: ClassVar[str | None] = None  # Shown to the user, where the service's terms ask it.
+    sample_query: ClassVar[str] = "chair"  # Something that `imglean doctor` can expect to find.
     revision: ClassVar[int] = 0  # Raise it when answers that runs have stored must not be reused.
 
     def __init_subclass__(cls) -> None:

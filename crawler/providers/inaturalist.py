@@ -19,6 +19,7 @@ class INaturalist(Provider):
     name = "inaturalist"
     default_url = "https://api.inaturalist.org/v1"
     default_budget = Budget(1, per_minute=60, per_day=10_000)
+    sample_query = "mallard"
     takes_keywords = False  # A taxon's observations include those of its descendants.
 
     def ask(self, query: str, cursor: Cursor) -> ApiRequest:

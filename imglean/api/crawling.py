@@ -1,20 +1,21 @@
 """The methods of `Run` that use the network."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cluster.errors import InputError
+from cluster.errors import ImgleanError, InputError
 from crawler.keywords.names import Kind, Name, Queries
 from imglean.api.processing import ProcessingMethods, check_stage
 from imglean.dataset.kinds import record_kinds
 from imglean.paths import Location
-from imglean.settings import merged
+from imglean.settings import merged, resolve
 
 if TYPE_CHECKING:
     from imglean.dataset.status import Status
+    from imglean.doctor import Check
 
 
 class CrawlingMethods(ProcessingMethods):
@@ -97,6 +98,24 @@ class CrawlingMethods(ProcessingMethods):
             self._progress.note(f"Wikipedia's keywords are left out. {needed}")
             return [vocabulary.queries(name) for name in names]
         return work.queries
+
+    def doctor(self, on_check: "Callable[[Check], None] | None" = None) -> "list[Check]":
+        """Check the store, the models and the install, and try each source with one real download.
+
+        `on_check` gets each result as it comes. Nothing is added to the run.
+        """
+        from imglean.doctor import run_checks
+
+        try:
+            settings = self._settings(may_be_new=True)
+        except ImgleanError:  # The store's check reports its faults. A wrong setting raises again.
+            settings = resolve(self._overrides)
+        checks = []
+        for check in run_checks(self._store, settings, self._engine, self._progress):
+            checks.append(check)
+            if on_check:
+                on_check(check)
+        return checks
 
     def wikipedia_names(self, page: str) -> list[str]:
         """The names on a list page, given by its title or URL. The run is not written to."""

@@ -10,9 +10,10 @@ from typer import Argument, Option
 
 from cluster.errors import ImgleanError, InputError
 from imglean.cli.app import app
-from imglean.cli.crawl_options import Downloading, Searching
+from imglean.cli.crawl_options import Downloading, Searching, Sources
 from imglean.cli.options import (
     Common,
+    Models,
     Output,
     Processing,
     with_option_groups,
@@ -28,6 +29,7 @@ from imglean.cli.terminal import (
 if TYPE_CHECKING:
     from crawler.keywords.names import Queries
     from imglean.dataset.status import Status
+    from imglean.doctor import Check
 
 
 @app.command()
@@ -85,6 +87,32 @@ def demo(
         run = common.open(output, progress, {"crawl.limit": limit}, processing.settings())
         result = run.demo(images, names=given, until=processing.until, refit=processing.refit)
     _conclude(result, common.json)
+
+
+@app.command()
+@with_option_groups
+def doctor(
+    downloading: Downloading,
+    common: Common,
+    location: Annotated[
+        str | None, Argument(metavar="[RUN]", help="A run, or the place for one, to check too.")
+    ] = None,
+    source: Sources = None,
+    models: Models = None,
+) -> None:
+    """Check the install, models and store, and try each source with one real download."""
+
+    def show(check: "Check") -> None:
+        if common.json:
+            print_json_lines([check])
+        else:
+            say(f"{'ok' if check.works else 'FAILED':7} {check.name:12} {check.message}")
+
+    flags = downloading.settings() | {"crawl.sources": source, "models": models}
+    with TerminalProgress() as progress, TemporaryDirectory() as nowhere:
+        checks = common.open(location or nowhere, progress, flags).doctor(show)
+    if failed := [check.name for check in checks if not check.works]:
+        raise ImgleanError(f"These checks failed: {', '.join(failed)}.")
 
 
 def _search(

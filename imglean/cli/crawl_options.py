@@ -9,9 +9,20 @@ from typer import Argument, Option
 from crawler.providers import DEFAULT_SOURCES, SOURCES
 from imglean.cli.options import KindOption, Licence
 
+Sources = Annotated[
+    list[str] | None,
+    Option(
+        "--source",
+        help=f"Where to search: {', '.join(SOURCES)}. Repeatable. "
+        f"Default: {', '.join(DEFAULT_SOURCES)}.",
+    ),
+]
+
 
 @dataclass
 class Downloading:
+    """The options of every command that downloads."""
+
     contact: Annotated[
         str | None, Option(help="Your email address or URL, sent in the User-Agent.")
     ] = None
@@ -31,6 +42,8 @@ class Downloading:
 
 @dataclass
 class Searching:
+    """The options of the commands that take names."""
+
     names: Annotated[list[str] | None, Argument(metavar="NAME...", show_default=False)] = None
     output: Annotated[
         str | None, Option("--output", "-o", metavar="RUN", help="A folder or s3://bucket/prefix.")
@@ -46,13 +59,7 @@ class Searching:
     limit: Annotated[int | None, Option(help="Images to download for each name. Default: 300.")] = (
         None
     )
-    source: Annotated[
-        list[str] | None,
-        Option(
-            help=f"Where to search: {', '.join(SOURCES)}. Repeatable. "
-            f"Default: {', '.join(DEFAULT_SOURCES)}."
-        ),
-    ] = None
+    source: Sources = None
     licence: Licence = None
     seed_url: Annotated[
         list[str] | None, Option(metavar="URL", help="Crawl from this page, without searching.")

@@ -150,6 +150,7 @@ def test_certificates_are_verified(new_site, crawls, tmp_path):
 def test_one_url_is_downloaded_once_for_any_names_and_runs(site, crawls):
     [url] = site.images(1)
     crawls.fetch([{"source": url, "name": name} for name in ("a", "b", "a")])
+    assert "Skipped as repeats of an earlier name and URL: 1." in crawls.summary.remarks()
     crawls.fetch([{"source": url, "name": "c"}])
     assert [(row["name"], row["status"]) for row in crawls.run.rows()] == [
         (name, "kept") for name in "abc"

@@ -68,6 +68,10 @@ def test_words_that_find_something_else_are_not_searched(expand, name, stray):
     assert not [query for query in expand(name).queries if re.search(stray, query)]
 
 
+def test_a_doubtful_sense_gets_its_kinds_only_once_it_is_pinned(expand):
+    assert expand("ring").queries == ["ring"] and len(expand("ring", "hoop.n.02").queries) > 1
+
+
 def test_a_description_chooses_the_sense_and_an_exclusion_removes_queries(expand):
     crane = expand("crane", description="a tall wading bird with a long neck")
     assert (crane.sense, crane.queries[:2]) == ("crane.n.05", ["crane bird", "crane"])
