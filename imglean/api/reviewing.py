@@ -1,6 +1,7 @@
 """The methods of `Run` that let a person correct it."""
 
 from collections.abc import Iterable
+from html import escape
 from typing import TYPE_CHECKING
 
 from cluster.errors import InputError
@@ -35,3 +36,10 @@ class ReviewingMethods(ProcessingMethods):
 
         api = ReviewApi(self._store, self._settings(), lambda until: self.process(until=until))
         return ReviewServer(api, self._store.location.rpartition("/")[2], host, port)
+
+    def _repr_html_(self) -> str:
+        """Show the run's counts and best pictures in a notebook."""
+        try:
+            return self.status()._repr_html_()
+        except InputError as error:  # A run does not exist until something is added to it.
+            return f"<p>{escape(str(error))}</p>"

@@ -15,7 +15,7 @@ from cluster.progress import Progress
 
 if TYPE_CHECKING:
     from crawler.keywords.names import Queries
-    from imglean.dataset.status import Status
+    from imglean.dataset.status import NameStatus, Status
 
 _BAR = 24
 _LOG_SECONDS = 10  # Between lines, where standard error is no terminal.
@@ -112,35 +112,47 @@ def print_for_images(
 
 
 def print_status(status: "Status", as_json: bool) -> None:
+    """Print a line for each name, or for many names the totals and those that need attention."""
+    from imglean.dataset.status import MAX_LISTED
+
     if as_json:
         print_json_lines([status])
         return
-    lines = [["name", "found", "kept", "prototypes", "not kept"]]
-    for counted in status.names:
-        notes = [
-            f"{word}: {_counts(counts)}"
-            for word, counts in (("dropped", counted.dropped), ("failed", counted.failed))
-            if counts
-        ]
-        notes += [f"{counted.shortfall:,} short of the limit"] if counted.shortfall else []
-        prototypes = "-" if counted.prototypes is None else str(counted.prototypes)
-        lines.append(
-            [
-                counted.name or "(no name)",
-                f"{counted.found:,}",
-                f"{counted.kept:,}",
-                prototypes,
-                "; ".join(notes),
-            ]
-        )
-    widths = [max(len(line[column]) for line in lines) for column in range(4)]
-    for name, *numbers, rest in lines:
-        cells = [number.rjust(width) for number, width in zip(numbers, widths[1:], strict=True)]
-        say("  ".join([name.ljust(min(widths[0], 40)), *cells, rest]).rstrip())
+    if len(status.names) <= MAX_LISTED:
+        _print_names(status.names)
+    else:
+        concerned = status.needing_attention
+        _print_names([*concerned[:MAX_LISTED], status.total])
+        verdict = f"{len(concerned):,} of the names need" if concerned else "No name needs"
+        shown = f", and the first {MAX_LISTED} are shown" if concerned[MAX_LISTED:] else ""
+        say(f"{verdict} attention{shown}. `imglean status --json` lists every name.")
     for remark in status.remarks:
         say(remark)
     if status.report:
         typer.echo(f"Report: {status.report}")
+
+
+def _print_names(names: Sequence["NameStatus"]) -> None:
+    lines = [["name", "found", "kept", "prototypes", "not kept"], *map(_cells, names)]
+    widths = [max(len(line[column]) for line in lines) for column in range(4)]
+    concerns = [[], *(name.attention for name in names)]
+    for (title, *numbers, rest), attention in zip(lines, concerns, strict=True):
+        cells = [number.rjust(width) for number, width in zip(numbers, widths[1:], strict=True)]
+        say("  ".join([title.ljust(min(widths[0], 40)), *cells, rest]).rstrip())
+        for concern in attention:
+            if concern.cause not in ("shortfall", "nothing_found"):  # The counts show those.
+                say(f"  ! {concern.problem}")
+
+
+def _cells(name: "NameStatus") -> list[str]:
+    notes = [
+        f"{word}: {_counts(counts)}"
+        for word, counts in (("dropped", name.dropped), ("failed", name.failed))
+        if counts
+    ]
+    notes += [f"{name.shortfall:,} short of the limit"] if name.shortfall else []
+    prototypes = "-" if name.prototypes is None else f"{name.prototypes:,}"
+    return [name.title, f"{name.found:,}", f"{name.kept:,}", prototypes, "; ".join(notes)]
 
 
 def conclude(status: "Status", as_json: bool) -> None:

@@ -1,11 +1,16 @@
-"""Where a run stands."""
+"""Where a run stands: its counts for each name, and what needs attention."""
 
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from cluster.store import Store
 from crawler.frontier.summary import CrawlSummary
+from imglean.dataset.attention import CAUSES, Concern, find_concerns, urgency
 from imglean.dataset.results import OVERVIEW, NameSummary, name_order, name_summaries
-from imglean.dataset.steps import STEPS
+
+MAX_LISTED = 20  # A status of more names lists only those that need attention.
+_NAMES_IN_A_REMARK = 3
 
 
 @dataclass(frozen=True)
@@ -17,56 +22,95 @@ class NameStatus:
     failed: dict[str, int]
     shortfall: int  # Downloads short of the limit.
     prototypes: int | None
+    attention: list[Concern] = field(default_factory=list)  # The main cause first.
+
+    @property
+    def title(self) -> str:
+        return "(no name)" if self.name is None else self.name
 
 
 @dataclass(frozen=True)
 class Status:
     run: str
     names: list[NameStatus]
-    remarks: list[str]  # Failed providers, and what is left to do.
+    remarks: list[str]  # Failed providers, what is left to do, and the names that need attention.
     report: str | None
 
     @property
     def obtained(self) -> int:
         return sum(name.found - sum(name.failed.values()) for name in self.names)
 
+    @property
+    def total(self) -> NameStatus:
+        """The sums over all names."""
+        prototypes = [name.prototypes for name in self.names if name.prototypes is not None]
+        return NameStatus(
+            f"all {len(self.names):,} names",
+            sum(name.found for name in self.names),
+            sum(name.kept for name in self.names),
+            _summed(name.dropped for name in self.names),
+            _summed(name.failed for name in self.names),
+            sum(name.shortfall for name in self.names),
+            sum(prototypes) if prototypes else None,
+        )
+
+    @property
+    def needing_attention(self) -> list[NameStatus]:
+        """The names with a concern, the gravest first."""
+        concerned = (name for name in self.names if name.attention)
+        return sorted(concerned, key=lambda name: urgency(name.name, name.attention))
+
+    def _repr_html_(self) -> str:
+        from imglean.dataset.notebook import status_html
+
+        listed = [*self.needing_attention, *(name for name in self.names if not name.attention)]
+        return status_html(self.run, self.total, listed[:MAX_LISTED], len(listed), self.remarks)
+
 
 def read_status(store: Store) -> Status:
+    return status_from(store, name_summaries(store))
+
+
+def status_from(store: Store, summaries: Mapping[str | None, NameSummary]) -> Status:
+    """Build the status from counts that have been read already."""
     crawl = CrawlSummary.read(store)
-    summaries = name_summaries(store)
-    remarks = crawl.remarks()
-    waiting = [
-        summary
-        for summary in summaries.values()
-        if STEPS[-1] not in summary.parts and summary.downloaded
-    ]
-    if waiting:
-        remarks.append(
-            f"Not fully processed: {len(waiting):,} of the names. Run `imglean process`."
-        )
-    if drawn := [
-        summary
-        for summary in summaries.values()
-        if 2 * summary.dropped.get("drawing", 0) > summary.found
-    ]:
-        remarks.append(
-            f"Mostly dropped as drawings: {len(drawn):,} of the names. To keep them, process with "
-            "--keep-drawings, or add your own specimens with --curated."
-        )
+    run_names = summaries.keys() | crawl.limits.keys()
     names = []
-    for name in sorted(summaries.keys() | crawl.limits.keys(), key=name_order):
-        summary = summaries.get(name, NameSummary(name))
-        shortfall = max(crawl.limits.get(name or "", 0) - summary.downloaded, 0)
-        names.append(
-            NameStatus(
-                name,
-                summary.found,
-                summary.kept,
-                summary.dropped,
-                summary.failed,
-                shortfall,
-                summary.prototypes,
-            )
-        )
+    for name in sorted(run_names, key=name_order):
+        summary, limit = summaries.get(name, NameSummary(name)), crawl.limits.get(name or "", 0)
+        counts = summary.found, summary.kept, summary.dropped, summary.failed
+        shortfall = max(limit - summary.downloaded, 0)
+        concerns = find_concerns(summary, limit, run_names)
+        names.append(NameStatus(name, *counts, shortfall, summary.prototypes, concerns))
+    remarks = crawl.remarks()
+    if waiting := sum(map(awaits_ranking, summaries.values())):
+        remarks.append(f"Not fully processed: {waiting:,} of the names. Run `imglean process`.")
     has_report = any(summary.page for summary in summaries.values())
-    return Status(store.location, names, remarks, store.locate(OVERVIEW) if has_report else None)
+    report = store.locate(OVERVIEW) if has_report else None
+    return Status(store.location, names, remarks + _concern_remarks(names), report)
+
+
+def awaits_ranking(summary: NameSummary) -> bool:
+    """Tell whether `process` has work left for a name. Outlines are optional."""
+    return summary.downloaded > 0 and "rank" not in summary.parts
+
+
+def _concern_remarks(names: Iterable[NameStatus]) -> list[str]:
+    """Write one remark for all the names that share a main cause and its remedy."""
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name in names:
+        for concern in name.attention[:1]:
+            groups[concern.cause, concern.advice].append(name.title)
+    remarks = []
+    for cause, advice in sorted(groups, key=lambda group: [*CAUSES].index(group[0])):
+        titles = groups[cause, advice]
+        more = f" and {rest:,} more" if (rest := len(titles[_NAMES_IN_A_REMARK:])) else ""
+        remarks.append(f"{CAUSES[cause]}: {', '.join(titles[:_NAMES_IN_A_REMARK])}{more}. {advice}")
+    return remarks
+
+
+def _summed(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for by_reason in counts:
+        total.update(by_reason)
+    return dict(total.most_common())
