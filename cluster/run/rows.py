@@ -61,7 +61,8 @@ CANDIDATE = pa.schema(
         "lon": pa.float64(),
         **dict.fromkeys(TEXT_FEATURES, _TEXT),
         "curated": pa.bool_(),
-        "catalogue": _TEXT,  # The path of the table that listed a local file.
+        "split": _TEXT,  # The one that it had in the dataset that it came from.
+        "catalogue": _TEXT,  # The table, archive or dataset folder that listed a local file.
         "extra": _TEXT,  # A JSON object of the user's own columns.
     }
 )

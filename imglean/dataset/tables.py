@@ -15,7 +15,7 @@ from imglean.dataset.results import ResultIndex, name_tables
 from imglean.dataset.schema import RESULT
 
 IMAGE_COLUMNS = [
-    *("id", "name", "source", "page_url", "status", "reason", "detail", "label"),
+    *("id", "name", "source", "page_url", "status", "reason", "detail", "label", "split"),
     *("width", "height", "format"),
     *("duplicate_of", "copy_group", "copies", "drawing", "score", "text_score", "visual_score"),
     *("suggested_name", "suggestion_margin"),

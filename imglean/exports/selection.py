@@ -21,7 +21,7 @@ from imglean.exports.job import CREDITS, Format
 from imglean.exports.options import ID_LENGTH, Options
 from imglean.exports.pictures import batches, refusal_of
 from imglean.exports.publishing import for_publication
-from imglean.exports.splits import CopyGroups, given_split_columns
+from imglean.exports.splits import CopyGroups
 from imglean.paths import folder_names
 
 _COLUMNS = [
@@ -51,7 +51,7 @@ def select(
     run: Store, options: Options, format: Format, groups: CopyGroups, progress: Progress
 ) -> Selection:
     """The kept images that meet the options and that the format can hold."""
-    columns = [*_COLUMNS, *given_split_columns(), *_SHAPE_COLUMNS * format.needs_outlines]
+    columns = [*_COLUMNS, "split", *_SHAPE_COLUMNS * format.needs_outlines]
     selection, tables = Selection(), []
     ids = None if options.ids is None else pa.array(options.ids, pa.string())
     read = [*columns, "has_outline", "objects"]

@@ -5,13 +5,13 @@ with from a dataset, the one that an earlier export gave it, or a new, stratifie
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
 from cluster.errors import InputError, StoreError
 from cluster.progress import Progress
-from cluster.run.rows import SCHEMA, Row
+from cluster.run.rows import Row
 from cluster.store import Store
 from imglean.dataset.results import name_tables
 from imglean.exports.options import ID_LENGTH, Options, Shares
@@ -20,11 +20,6 @@ from imglean.exports.stratification import hashed_split, stratify
 from imglean.paths import safe_key
 
 Remembered = dict[str, dict[str, str]]  # By `shares_key`, and then by short id.
-
-
-def given_split_columns() -> list[str]:
-    """The column in which rows keep the split that they came with."""
-    return ["split"] if "split" in SCHEMA.names else []
 
 
 def group_of(row: Row) -> str:
@@ -40,7 +35,7 @@ class CopyGroups:
 
     @classmethod
     def read(cls, run: Store, min_score: float | None) -> "CopyGroups":
-        groups, columns = cls(), ["id", "copy_group", "status", *given_split_columns()]
+        groups, columns = cls(), ["id", "copy_group", "status", "split"]
         claims: dict[str, tuple[bool, int, str]] = {}
         for table in name_tables(run, columns, None, min_score):
             for row in table.filter(table["id"].is_valid()).select(columns).to_pylist():
@@ -74,6 +69,8 @@ def with_splits(
     record where the run could not be written.
     """
     rows = table.select(["name", "id", "copy_group"]).to_pylist()
+    if options.split and set(groups.given.values()) == {"train"}:
+        groups = replace(groups, given={})  # Undivided datasets are published as one `train`.
     splits, drawn = groups.given, {}
     free = [row for row in rows if group_of(row) not in splits]
     if options.split and free:
@@ -88,7 +85,7 @@ def with_splits(
     rest = "train" if len(free) < len(rows) else None
     folders = {split: safe_key(split) for split in set(splits.values())}
     column = [folders.get(splits.get(group_of(row), ""), rest) for row in rows]
-    table = table.drop_columns(given_split_columns())
+    table = table.drop_columns("split")
     return table.append_column("split", pa.array(column, pa.string())), drawn
 
 

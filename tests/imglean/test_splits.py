@@ -80,7 +80,6 @@ def test_a_dataset_keeps_its_splits_and_copies_follow(tmp_path, monkeypatch):
         {"name": "cat", "status": "kept", "id": id, "copy_group": group, "split": split}
         for id, group, split in rows
     ]
-    monkeypatch.setattr(splits, "given_split_columns", lambda: ["split"])
     monkeypatch.setattr(splits, "name_tables", lambda *_: [pa.Table.from_pylist(rows)])
     groups = splits.CopyGroups.read(store := open_store(tmp_path), None)
     assert [row["id"] for row in rows if groups.would_leak(row)] == [a]
