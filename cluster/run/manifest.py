@@ -15,7 +15,10 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 # These describe the person and the machine. A run that is passed on must neither carry them, nor
 # be able to widen the network or redirect the keys of whoever opens it.
-_PERSONAL = {"contact", "allow_network", "providers", "download_wordnet"}
+_PERSONAL = {
+    *("contact", "allow_network", "providers", "download_wordnet"),
+    *("proxy", "scrapy_settings"),
+}
 
 
 def read_settings(store: Store, *, may_be_new: bool = False) -> dict[str, Any]:

@@ -103,7 +103,7 @@ class S3Store(Store):
         self.check_fence()
         with self._explained("write to") as client, suppress(ClientError):  # It needs extra rights.
             pages = client.get_paginator("list_multipart_uploads")
-            for page in pages.paginate(Bucket=self._bucket, Prefix=f"{self._prefix}shards/"):
+            for page in pages.paginate(Bucket=self._bucket, Prefix=self._prefix):
                 for upload in page.get("Uploads", ()):
                     client.abort_multipart_upload(
                         Bucket=self._bucket, Key=upload["Key"], UploadId=upload["UploadId"]

@@ -9,7 +9,7 @@ from itertools import count
 
 import orjson
 
-from cluster.errors import ImgleanError
+from cluster.errors import DamageError
 from cluster.store import Store
 from cluster.store.tables import read_table
 from imglean.exports.options import Shares
@@ -39,10 +39,7 @@ class SplitLog:
             except KeyError:
                 return
             except orjson.JSONDecodeError as error:
-                raise ImgleanError(
-                    f"{self.store.locate(key)} is damaged. Restore it from a copy, or delete its "
-                    "folder, after which the splits are drawn anew."
-                ) from error
+                raise DamageError(self.store.location, key, "is damaged") from error
             if record["resets"]:
                 self.splits, self.was_reset = {}, True
             self.splits |= record["splits"]

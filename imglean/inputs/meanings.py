@@ -63,8 +63,8 @@ def _wordnet(download: bool) -> Any:
 
     if (wordnet := open_wordnet(download=download)) is None:
         raise ImgleanError(
-            "A `sense` needs WordNet, which was not found. Run `python -m nltk.downloader wordnet`, "
-            "or give a `description` in its place."
+            "A `sense` needs WordNet, which was not found. Run "
+            "`python -m nltk.downloader wordnet`, or give a `description` in its place."
         )
     return wordnet
 
