@@ -10,6 +10,7 @@ from cluster.errors import InputError
 from cluster.run.rows import Row
 from cluster.store.strays import is_stray
 from imglean.inputs.catalogues import PATH_COLUMNS, catalogue_entries, merge_repeat
+from imglean.inputs.layouts import places_of
 from processing.reasons import Reason, Refusal
 
 _MAX_FILE_BYTES = 500_000_000
@@ -33,10 +34,14 @@ def local_images(path: Path, remark: Callable[[str], None] = lambda _: None) -> 
     if not path.is_dir():
         yield from _catalogued_files(path, remark)
         return
-    for file in files_under(path):
-        folders = file.relative_to(path).parts[:-1]
-        name = as_text(folders[0]) if folders else None
-        yield LocalFile(file, _row(file, "/".join(folders[1:])) | {"name": name})
+    files = {file: file.relative_to(path).parts[:-1] for file in files_under(path)}
+    places = places_of(files.values())
+    for file, folders in files.items():
+        name, split, below = places[folders]
+        row = _row(file, "/".join(below)) | {"name": name and as_text(name), "split": split}
+        if folders != (*filter(None, [name]), *below):
+            row["catalogue"] = as_text(str(path))
+        yield LocalFile(file, row)
 
 
 def absolute(path: Path) -> Path:
