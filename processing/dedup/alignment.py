@@ -32,7 +32,8 @@ class AlignmentParameters:
     position_drift: float = 0.12  # with this much more for each pixel from the hypothesis,
     log_scale_error: float = 0.2  # and in its scale.
     size_weight: float = 20  # Keypoint sizes tell the scale as well as two places this far apart.
-    min_inliers: int = 2
+    min_inliers: int = 4
+    likely_inliers: int = 10  # With fewer, a quick test comes before the full fit.
     orientations: int = 3  # The most that are tried, since a symmetric object fits in several.
     min_overlap: float = 0.33  # As a share of each picture's area.
     margin: int = 3  # Left off the overlap, whose edges may be soft.
@@ -40,9 +41,10 @@ class AlignmentParameters:
     blur: float = 0.8  # Hides the differences between ways of resampling.
     edge_sigma: float = 3
     edge_contrast: float = 12  # Grey levels beyond which an edge counts for no more.
-    ecc_steps: int = 12
+    ecc_steps: int = 8
     ecc_gain: float = 1e-3  # The least rise in correlation that is worth another step.
     min_fit: float = 0.4  # Values of the ECC.
+    promising_fit: float = 0.6
     good_fit: float = 0.9
     max_shear: float = 0.025  # More than this is another view.
 
@@ -70,11 +72,12 @@ def overlaps(first: Pixels, second: Pixels) -> Iterator[tuple[Pixels, Pixels]]:
         swap, x, y = ORIENTATIONS[placement.orientation]
         other = np.ascontiguousarray((second.swapaxes(0, 1) if swap else second)[::y, ::x])
         scale, shift = placement.scale, placement.shift
+        is_likely = placement.inliers >= ALIGNMENT.likely_inliers
         # The picture that shows the content smaller is the template, so that none is enlarged.
         if scale >= 1:
-            overlap = _refined_overlap(first, other, scale, shift)
+            overlap = _refined_overlap(first, other, scale, shift, is_likely)
         else:
-            overlap = _refined_overlap(other, first, 1 / scale, -shift / scale)
+            overlap = _refined_overlap(other, first, 1 / scale, -shift / scale, is_likely)
         if overlap:
             yield overlap
 
@@ -121,7 +124,7 @@ def _consensus(orientation: int, here: Floats, there: Floats) -> _Placement:
 
 
 def _refined_overlap(
-    template: Pixels, other: Pixels, scale: float, shift: Floats
+    template: Pixels, other: Pixels, scale: float, shift: Floats, is_likely: bool
 ) -> tuple[Pixels, Pixels] | None:
     """Refine a placement by ECC, and warp `other` onto `template`. None if they do not fit."""
     size, other_size = np.array(template.shape[1::-1]), np.array(other.shape[1::-1])
@@ -139,11 +142,15 @@ def _refined_overlap(
     x, y = shift + scale * low
     start = np.array([[scale, 0, x], [0, scale, y]], np.float32)
     ours, theirs = (cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) for rgb in (template, other))
+    halves = _halved(ours[window], 1), _halved(theirs, scale)
+    # Most candidates are unrelated, and two steps at half the size show that cheaply.
+    if not is_likely and _ecc(*halves, start * _HALVING, steps=2)[0] < ALIGNMENT.promising_fit:
+        return None
     edges = _edges(ours, 1)[window], _edges(theirs, scale)
     fit, warp = _ecc(*edges, start)
     if fit < ALIGNMENT.good_fit:
         # A fine, repeated pattern can trap the fit, so it is begun again at half the size.
-        rough_fit, rough = _ecc(_halved(ours[window], 1), _halved(theirs, scale), start * _HALVING)
+        rough_fit, rough = _ecc(*halves, start * _HALVING)
         if rough_fit >= ALIGNMENT.good_fit:
             fit, warp = max((fit, warp), _ecc(*edges, rough / _HALVING), key=itemgetter(0))
     if fit < ALIGNMENT.min_fit:
@@ -156,10 +163,12 @@ def _refined_overlap(
     )
 
 
-def _ecc(template: Floats, other: Floats, warp: Floats) -> tuple[float, Floats]:
+def _ecc(
+    template: Floats, other: Floats, warp: Floats, steps: int = ALIGNMENT.ecc_steps
+) -> tuple[float, Floats]:
     """Refine a (2, 3) affine warp, and give its enhanced correlation coefficient (ECC) first."""
     kinds = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS
-    stop = kinds, ALIGNMENT.ecc_steps, ALIGNMENT.ecc_gain
+    stop = kinds, steps, ALIGNMENT.ecc_gain
     no_mask: Any = None
     try:
         return cv2.findTransformECC(
