@@ -59,7 +59,8 @@ class Report:
     # Groups that this run gives up on, with the time from which a rerun may try them.
     deferred: dict[str, float] = field(default_factory=dict)
     is_online: bool = False  # The worker has had its first reply.
-    unreachable: str | None = None  # Why a request reached no server, if one did not.
+    # For each kind of job, why a request reached no server.
+    unreachable: dict[Kind, str] = field(default_factory=dict)
 
 
 def failure(refusal: Refusal) -> Result:

@@ -6,7 +6,7 @@ import re
 import ssl
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
@@ -79,14 +79,7 @@ class Reply:
 class Client:
     """An HTTP client that follows no redirect, keeps no cookie, and reads no proxy variable."""
 
-    def __init__(
-        self,
-        settings: CrawlSettings,
-        on_first_reply: Callable[[], None],
-        on_unreachable: Callable[[Refusal], None],
-    ) -> None:
-        self.has_had_reply = False
-        self._on_first_reply, self._on_unreachable = on_first_reply, on_unreachable
+    def __init__(self, settings: CrawlSettings) -> None:
         self._connect_seconds = max(_CONNECT_SECONDS, settings.timeout / 3)
         self._allowed = settings.allow_network
         self._proxy = URL(str(settings.proxy)) if settings.proxy else None
@@ -126,9 +119,6 @@ class Client:
                 allow_redirects=False,
                 timeout=deadline,
             ) as response:
-                if not self.has_had_reply:
-                    self.has_had_reply = True
-                    self._on_first_reply()
                 if response.status == 407:
                     raise Refusal(Reason.CONNECTION, "the proxy wants a user name and password")
                 if response.status == 200:
@@ -137,10 +127,7 @@ class Client:
                     body = await _read(response, _ERROR_BODY_BYTES, truncate=True)
                 return Reply(call.url, response.status, response.headers, body)
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            refusal = _explained(error)
-            if isinstance(refusal, Unreachable):
-                self._on_unreachable(refusal)
-            raise refusal from None
+            raise _explained(error) from None
 
     async def close(self) -> None:
         await self._session.close()

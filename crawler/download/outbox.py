@@ -41,8 +41,8 @@ class Outbox:
     def server_replied(self) -> None:
         self._report.is_online = True
 
-    def server_unreachable(self, refusal: Refusal) -> None:
-        self._report.unreachable = f"{refusal.reason}: {refusal}"
+    def server_unreachable(self, job: Job, refusal: Refusal) -> None:
+        self._report.unreachable[job.kind] = f"{refusal.reason}: {refusal}"
 
     def crashed(self, error: BaseException) -> None:
         """Have the driver stop for a bug or a full disk, which Scrapy would only log."""

@@ -123,7 +123,9 @@ class _Crawl:
         self._store = frontier.session.store
         self._summary = CrawlSummary(CrawlSummary.read(self._store).limits)
         self._has_warned = False
-        self._network = NetworkWatch(progress, frontier.session.settings)
+        self._network = NetworkWatch(
+            progress, frontier.session.settings, is_rerun=bool(frontier.journal.rows.keys)
+        )
 
     def run(self, has_grown: Callable[[], bool], checkpoint: Callable[[], None]) -> CrawlSummary:
         try:

@@ -18,15 +18,18 @@ _CONNECTION_FAILURES = (Reason.DNS, Reason.CONNECTION, Reason.TIMEOUT, Reason.TL
 class NetworkWatch:
     """Follows the workers' reports until the first reply from any server."""
 
-    def __init__(self, progress: Progress, settings: CrawlSettings) -> None:
+    def __init__(self, progress: Progress, settings: CrawlSettings, is_rerun: bool) -> None:
+        self._is_rerun = is_rerun
         self._progress, self._settings = progress, settings
         self._is_online = self._has_warned = False
         self._first_failure: tuple[float, str] | None = None  # When, and why.
 
     def observe(self, report: Report) -> None:
         self._is_online |= report.is_online
-        if report.unreachable and not self._first_failure:
-            self._first_failure = time.monotonic(), report.unreachable
+        for kind, why in report.unreachable.items():
+            # All that a rerun has left to try may be dead hosts, which show nothing.
+            if not self._first_failure and (kind == "search" or not self._is_rerun):
+                self._first_failure = time.monotonic(), why
 
     @property
     def diagnosis(self) -> str | None:

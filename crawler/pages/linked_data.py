@@ -16,7 +16,7 @@ _MAX_DEPTH = 12
 def linked_data_pictures(script: str) -> Iterator[tuple[Variant, dict[str, str]]]:
     """Each picture's address, with the row columns that the data gives for it."""
     try:
-        data = orjson.loads(script)
+        data = orjson.loads(script.replace("&amp;", "&"))  # Templates often escape it as HTML.
     except orjson.JSONDecodeError:
         return
     yield from _pictures_in(data, "", is_image=False, depth=0)

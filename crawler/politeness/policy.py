@@ -45,7 +45,7 @@ class Policy:
 
     def __init__(self, session: Session, outbox: Outbox) -> None:
         self.settings, self._session, self._outbox = session.settings, session, outbox
-        self.client = Client(session.settings, outbox.server_replied, outbox.server_unreachable)
+        self.client = Client(session.settings)
         self.sockets = Sockets(session.settings.connections_per_worker)
         self.sites = SiteCache(self, outbox)
         self._budgets = session.budgets
@@ -53,6 +53,7 @@ class Policy:
         self._most_limiters = _IDLE_LIMITERS
         self._provider_failures: Counter[str] = Counter()
         self._broken_thumbnails = 0
+        self._has_had_reply = False
 
     async def fetch_image(self, job: Job) -> tuple[Job, Reply]:
         """The job after its redirects, and its reply. Raises `Refusal` or `Moved`."""
@@ -140,9 +141,13 @@ class Policy:
         limiter, seconds = self.limiter(job.group), time.monotonic() - started
         if isinstance(outcome, Unreachable):
             limiter.refund()
+            self._outbox.server_unreachable(job, outcome)
         if isinstance(outcome, BaseException):
             limiter.leave(self.sockets, 0, 0)
             return
+        if not self._has_had_reply:
+            self._has_had_reply = True
+            self._outbox.server_replied()
         outcome.seconds = seconds
         limiter.leave(self.sockets, seconds, len(outcome.body))
         if self._is_broken_thumbnail(outcome):
@@ -186,7 +191,7 @@ class Policy:
             return delay
         if provider:
             # With no network at all, one failure shows as much as five would.
-            is_offline = isinstance(error, Unreachable) and not self.client.has_had_reply
+            is_offline = isinstance(error, Unreachable) and not self._has_had_reply
             self._provider_failures[provider.name] += _PROVIDER_FAILURES if is_offline else 1
             raise Refusal(error.reason, provider.redact(str(error)))
         if error.reason in _UNHEALTHY:

@@ -39,7 +39,7 @@ def hosts(monkeypatch):
 
 def status_of(url, **settings):
     async def send():
-        client = Client(CrawlSettings(**settings), lambda: None, lambda _: None)
+        client = Client(CrawlSettings(**settings))
         try:
             return (await client.send(Call(URL(url), 10**6), 5)).status
         finally:
@@ -84,6 +84,14 @@ def test_failing_connections_point_to_an_unused_proxy_variable(site, crawls, mon
     crawls.fetch(site.images(12), retries=0)
     [note] = crawls.notes
     assert '--proxy "$HTTPS_PROXY"' in note and "s3cret" not in note
+
+
+def test_dead_hosts_that_a_rerun_retries_do_not_make_the_machine_seem_offline(site, new_crawls):
+    dead_end, established, new = f"http://127.0.0.1:{free_port()}", new_crawls(), new_crawls()
+    established.fetch(site.images(1))
+    for crawls in (established, new):
+        crawls.fetch(site.images(2), proxy=dead_end, retries=0)
+    assert new.summary.offline and not established.summary.offline
 
 
 def test_a_search_that_never_left_costs_no_quota_and_no_wait(hosts, tmp_path):
