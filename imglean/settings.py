@@ -19,6 +19,7 @@ from imglean.stages.cut import CutSettings
 class _FixedSettings(Section):
     seed: int = Field(default=0, ge=0)
     models: str | None = None  # Settled by the first `process`.
+    model: str | None = None  # The ID or folder of the user's own image-text model.
     image_timeout: float = Field(default=60, gt=0)
     crawl: CrawlSettings = CrawlSettings()
     identify: IdentifySettings = IdentifySettings()
@@ -29,6 +30,12 @@ class _FixedSettings(Section):
         if name not in (None, *MODELS):
             raise ValueError(f"choose from {', '.join(MODELS)}")
         return name
+
+    @field_validator("model")
+    @classmethod
+    def _with_absolute_folder(cls, model: str | None) -> str | None:
+        is_folder = model and Path(model).expanduser().is_dir()
+        return str(Path(model).expanduser().resolve()) if model and is_folder else model or None
 
 
 def _stage_sections() -> dict[str, Any]:

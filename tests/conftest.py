@@ -1,3 +1,4 @@
+import os
 from itertools import count
 
 import pytest
@@ -14,6 +15,9 @@ from crawler.lists import ListWork, store_list
 from imglean import Run
 from imglean.settings import resolve
 from tests.support.sites import Site
+
+# Tests of the neural models choose them. The rest, and the commands they start, need no download.
+os.environ["IMGLEAN_MODELS"] = "classic"
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,4 +1,4 @@
-"""Make the lexicon: WordNet's things with their broader terms, and the familiar words among them."""
+"""Make the lexicon: WordNet's things with their broader terms, and the familiar words."""
 
 import lzma
 import re

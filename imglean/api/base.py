@@ -46,7 +46,8 @@ class RunBase:
 
     def _models(self) -> "Models":
         """Those that the run was processed with, or that a first `process` would use."""
-        return load_models(self._settings().models)
+        settings = self._settings()
+        return load_models(settings.models, settings.model, self._progress)
 
     def _engine(self) -> Engine:
         return open_engine(self._workers, self._cluster, self._store, self._progress)

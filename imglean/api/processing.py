@@ -54,7 +54,8 @@ class ProcessingMethods(RunBase):
         from imglean.report.overview import write_overview
         from imglean.stages import NAME_STAGES
 
-        models, values = load_models(settings.models), settings.model_dump(mode="json")
+        models = load_models(settings.models, settings.model, self._progress)
+        values = settings.model_dump(mode="json")
         index = run_stages(
             engine,
             self._store,

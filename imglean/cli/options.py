@@ -85,6 +85,17 @@ class Common:
 class Processing:
     until: Annotated[str, Option(metavar="|".join(STEPS), help="Stop after this step.")] = STEPS[-1]
     models: Models = None
+    model: Annotated[
+        str | None, Option(metavar="ID|FOLDER", help="Your own CLIP-style model. Needs torch.")
+    ] = None
+    without: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TEXT",
+            help="Drop pictures that show this. Tuned for people, watermarks, text and collages. "
+            "Repeatable.",
+        ),
+    ] = None
     keep_drawings: Annotated[
         bool | None, Option("--keep-drawings/--drop-drawings", show_default=False)
     ] = None
@@ -96,6 +107,8 @@ class Processing:
     def settings(self) -> dict[str, Any]:
         return {
             "models": self.models,
+            "model": self.model,
+            "filter.without": self.without,
             "filter.keep_drawings": self.keep_drawings,
             "rank.min_score": self.min_score,
         }

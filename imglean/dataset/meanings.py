@@ -1,4 +1,4 @@
-"""What the user has said that each name means. Ranking reads it, and no picture's embedding does."""
+"""What the user has said that each name means. Changing it embeds no picture again."""
 
 import hashlib
 from collections.abc import Mapping

@@ -2,8 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from cluster.progress import Progress
 from processing.arrays import Floats, Pixels
@@ -43,15 +46,29 @@ class PictureEmbedder(Model):
     def embed(self, pictures: Sequence[Pixels]) -> Floats:
         """One row for each RGB picture."""
 
-    @abstractmethod
     def general_embeddings(self) -> Floats:
-        """Embeddings that stand for pictures of all sorts, to serve as negatives."""
+        """Embeddings that stand for pictures of all sorts. Only a model without text needs them."""
+        return np.empty((0, 0), np.float32)
+
+    def accelerated(self) -> AbstractContextManager["PictureEmbedder"]:
+        """The same model for the length of a job, served from this machine's GPUs if it can be."""
+        return nullcontext(self)
 
 
-class NameScorer(Model):
+class TextEmbedder(Model):
+    """Puts texts into the space of the pictures' embeddings. Both are unit vectors."""
+
     @abstractmethod
-    def log_odds(self, pictures: Sequence[Pixels], name: str) -> Floats:
-        """The log odds that the name is each picture's caption."""
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """One row for each text."""
+
+    def vocabulary_embeddings(self) -> Floats | None:
+        """Those of the prompts for the lexicon's vocabulary, if they are shipped."""
+        return None
+
+    def linear_probe(self, name: str) -> Floats | None:
+        """Weights and then a bias, from a picture's embedding to the log odds of a preset."""
+        return None
 
 
 class StyleJudge(Model):
@@ -60,6 +77,10 @@ class StyleJudge(Model):
     @abstractmethod
     def drawing_probability(self, evidence: Pixels | Floats) -> float:
         """The probability that a picture is a drawing, from its pixels or its embedding."""
+
+    def in_context(self, probabilities: Floats) -> Floats:
+        """The probabilities of one name's pictures, in the light of each other."""
+        return probabilities
 
 
 class Segmenter(Model):
@@ -90,5 +111,5 @@ class Models:
     pictures: PictureEmbedder
     style: StyleJudge
     segmenter: Segmenter
-    text: NameScorer | None = None
+    text: TextEmbedder | None = None
     patches: PatchEmbedder | None = None

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -54,11 +55,32 @@ def fetch_release(release: Release, progress: Progress) -> Path:
                 tqdm_class=_progress_bar(progress),
             )
     except Exception as error:  # Its HTTP client's errors share no base class with its own.
-        raise download_error(release.repository, error) from error
+        raise _download_error(release.repository, error) from error
     return Path(path).parent
 
 
-def download_error(repository: str, error: Exception) -> ImgleanError:
+def fetch_snapshot(repository: str, revision: str | None, progress: Progress) -> Path:
+    """The folder of a user's chosen repository. One that is in the cache is not updated."""
+    wanted = {
+        "revision": revision,
+        "allow_patterns": ["*.json", "*.safetensors", "*.model", "*.txt"],
+    }
+    with suppress(OSError):
+        folder = Path(_hub().snapshot_download(repository, local_files_only=True, **wanted))
+        if any(folder.glob("*.safetensors")) and (folder / "preprocessor_config.json").is_file():
+            return folder
+    try:
+        megabytes = (
+            sum(f.file_size for f in _hub().snapshot_download(repository, dry_run=True, **wanted))
+            / 1e6
+        )
+        progress.note(f"Downloading {repository} from Hugging Face. It has {megabytes:,.0f} MB.")
+        return Path(_hub().snapshot_download(repository, **wanted))
+    except Exception as error:  # Its HTTP client's errors share no base class with its own.
+        raise _download_error(repository, error) from error
+
+
+def _download_error(repository: str, error: Exception) -> ImgleanError:
     cause = str(error).strip().partition("\n")[0].rstrip(".")
     return ImgleanError(f"Cannot get {repository}: {cause}. {_WAY_OUT}")
 

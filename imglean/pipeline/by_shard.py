@@ -1,6 +1,7 @@
 """Run image stages over shards. An image that kills its worker is found and left out."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, islice
@@ -86,7 +87,16 @@ def run_image_stages(
     pending = {stage.name: stage for task in tasks for stage in task.pending}.values()
     _fetch_models(pending, models, progress)
     label = ", ".join(dict.fromkeys(stage.label for stage in pending))
-    images = list(accumulate(shards[task.shard] for task in tasks))
+    embeds = any(models.pictures in stage.models_in(models) for stage in pending)
+    with models.pictures.accelerated() if embeds else nullcontext(models.pictures) as pictures:
+        tasks = [replace(task, models=replace(models, pictures=pictures)) for task in tasks]
+        _run_tasks(engine, tasks, [shards[task.shard] for task in tasks], label, progress)
+
+
+def _run_tasks(
+    engine: Engine, tasks: list[_Task], sizes: list[int], label: str, progress: Progress
+) -> None:
+    images = list(accumulate(sizes))
     progress.update(label, 0, images[-1])
     results = engine.map(
         _measure_shard,

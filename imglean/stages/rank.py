@@ -4,15 +4,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cluster.run.shards import read_image
 from imglean.dataset.columns import equals, updated, vectors
+from imglean.models.base import ShippedWeights
 from imglean.pipeline.by_name import NameContext
 from imglean.pipeline.stage import NameStage
 from imglean.stages.background import BACKGROUND, negatives_for
 from imglean.stages.embedding import EMBEDDING
+from imglean.stages.phrases import NAMES, run_names
 from imglean.stages.user_input import KINDS
-from processing.arrays import Floats, Integers
+from processing.arrays import Floats
 from processing.numeric import logistic
+from processing.ranking.relevance import judge_pictures
 
 
 def original_ids(table: pa.Table) -> pa.ChunkedArray:
@@ -21,8 +23,6 @@ def original_ids(table: pa.Table) -> pa.ChunkedArray:
 
 
 def _apply(table: pa.Table, context: NameContext) -> pa.Table:
-    from processing.ranking.agreement import with_agreement
-    from processing.ranking.scoring import score_images
     from processing.ranking.text import Mentions, text_log_odds
 
     is_sound = ~equals(table, "status", "failed")
@@ -44,29 +44,42 @@ def _apply(table: pa.Table, context: NameContext) -> pa.Table:
     table = updated(table, text_score=by_row(text, 4))
     if context.own(KINDS):  # A creator's works, or a place's views, do not look alike.
         return updated(table, score=by_row((1 + logistic(text)) / 2, 6))
-    features = vectors(context.measured(EMBEDDING, pa.array(ids))["embedding"])
+    embeddings = vectors(context.measured(EMBEDDING, pa.array(ids))["embedding"])
     kept = np.unique(places[equals(sound, "status", "kept")])
     candidates = kept if len(kept) else np.arange(len(ids))
-    negatives = negatives_for(context, set(sound["id"].to_pylist()))
-    scores = score_images(features, text, candidates, negatives)
-    if scorer := context.models.text:
-        by_id = {row["id"]: row for row in rows}
+    if not context.models.text:
+        from processing.ranking.scoring import score_images
 
-        def ask(asked: Integers) -> Floats:
-            from processing.images.decoding import decode
+        negatives = negatives_for(context, set(sound["id"].to_pylist()))
+        scores = score_images(embeddings, text, candidates, negatives)
+        return updated(table, visual_score=by_row(scores.visual, 4), score=by_row(scores.final, 6))
 
-            bodies = (read_image(context.store, by_id[image]) for image in ids[asked])
-            return scorer.log_odds([decode(body, 320).rgb for body in bodies], name)
-
-        scores = with_agreement(scores, features, candidates, ask)
-    return updated(table, visual_score=by_row(scores.visual, 4), score=by_row(scores.final, 6))
+    names = run_names(context.store, context.models, context.shared(NAMES))
+    examples = [names.terms.embeddings[key] for key in names.meanings[name].examples]
+    judged = judge_pictures(
+        names.concepts[name],
+        embeddings,
+        text,
+        candidates,
+        names.terms,
+        np.array(examples) if examples else None,
+    )
+    suggested = np.full(len(table), None)
+    suggested[is_sound] = np.array(judged.margins.suggestions, object)[places]
+    scores_by_row = by_row(judged.probability, 6)
+    table = updated(table, visual_score=by_row(judged.agreement, 4), score=scores_by_row)
+    margins = by_row(judged.margins.suggestion_margins, 2)
+    has_suggestion = (scores_by_row < 0.5) & (margins > 0) & suggested.astype(bool)
+    return updated(
+        table, has_suggestion, suggested_name=suggested.tolist(), suggestion_margin=margins
+    )
 
 
 STAGE = NameStage(
     name="rank",
-    version=4,
+    version=5,
     step="rank",
-    inputs=[EMBEDDING, BACKGROUND, KINDS],
-    uses=lambda models: [models.text],
+    inputs=lambda models: [EMBEDDING, KINDS, NAMES if models.text else BACKGROUND],
+    uses=lambda models: [ShippedWeights("relevance")] if models.text else [],
     apply=_apply,
 )

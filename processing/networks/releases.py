@@ -34,6 +34,7 @@ SIGLIP = Release(
     "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     {
         "model.safetensors": "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
+        "config.json": "fe8b5fe6d5734360678fd71c11c21e1ea3364bd8598d34295d9206335973ffd7",
         "tokenizer.model": "61a7b147390c64585d6c3543dd6fc636906c9af3865a5548f27f31aee1d4c8e2",
     },
     1505,

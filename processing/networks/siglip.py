@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from processing.arrays import Floats, Pixels
+from processing.arrays import Floats, Integers, Pixels
 from processing.networks.runtime import Checkpoint, as_patches
 from processing.numeric import unit
 
@@ -19,17 +19,24 @@ _HEADS, _BLOCKS, _TRAINED_GRID = 12, 12, 14
 _TEXT_LENGTH, _PAD, _END = 64, 0, 1
 
 
+def nearest_positions(side: int) -> Integers:
+    """For each patch of a smaller picture, the nearest of the positions that were trained.
+
+    Interpolating them gives positions that the network has never seen, and loses far more.
+    """
+    grid = side // PATCH_SIDE
+    nearest = ((np.arange(grid) + 0.5) * _TRAINED_GRID / grid).astype(int)
+    return (nearest[:, None] * _TRAINED_GRID + nearest).ravel()
+
+
 def picture_graph(folder: Path, side: int, weight_type: str) -> bytes:
     """A graph from the patches of a square picture, with values from 0 to 255, to its embedding."""
     from processing.networks.graphs import Affine, Graph
 
     weights, graph = Checkpoint(folder), Graph(WIDTH, _HEADS, "FastGelu", weight_type)
-    # For a smaller picture, each patch takes the nearest trained position. Interpolating them
-    # gives positions that the network has never seen, and costs far more accuracy.
-    grid = side // PATCH_SIDE
-    nearest = ((np.arange(grid) + 0.5) * _TRAINED_GRID / grid).astype(int)
-    positions = weights["vision_model.embeddings.position_embedding.weight"]
-    positions = positions[(nearest[:, None] * _TRAINED_GRID + nearest).ravel()]
+    positions = weights["vision_model.embeddings.position_embedding.weight"][
+        nearest_positions(side)
+    ]
     patch = weights.layer("vision_model.embeddings.patch_embedding")
     patch = Affine(patch.weight / 127.5, patch.bias - patch.weight.sum(axis=0) + positions)
     stream = graph.into_stream(graph.affine(graph.input("patches"), patch))
@@ -53,14 +60,17 @@ def picture_graph(folder: Path, side: int, weight_type: str) -> bytes:
     return graph.serialised([graph.add("Add", pooled, update)])
 
 
-def embed_pictures(session: Any, pictures: Sequence[Pixels], side: int) -> Floats:
-    """Unit vectors, for RGB pictures of any shape, which are squeezed into squares."""
+def squeezed(pictures: Sequence[Pixels], side: int) -> Pixels:
+    """RGB pictures of any shape as squares, the way that the network was trained."""
     from PIL import Image
 
-    squares = (
-        Image.fromarray(rgb).resize((side, side), Image.Resampling.BILINEAR) for rgb in pictures
-    )
-    inputs = ({"patches": as_patches(np.asarray(square), PATCH_SIDE)} for square in squares)
+    images = map(Image.fromarray, pictures)
+    return np.array([image.resize((side, side), Image.Resampling.BILINEAR) for image in images])
+
+
+def embed_squares(session: Any, squares: Pixels) -> Floats:
+    """Unit vectors."""
+    inputs = ({"patches": as_patches(square, PATCH_SIDE)} for square in squares)
     return unit(np.array([session.run(None, patches)[0].ravel() for patches in inputs]))
 
 

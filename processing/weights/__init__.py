@@ -19,4 +19,7 @@ def load_weights(name: str) -> dict[str, Floats]:
 
 @cache
 def weights_digest(name: str) -> str:
-    return hashlib.sha256((FOLDER / f"{name}.npz").read_bytes()).hexdigest()[:16]
+    """`name` needs an extension only if that is not `.npz`."""
+    return hashlib.sha256(
+        (FOLDER / (name if "." in name else f"{name}.npz")).read_bytes()
+    ).hexdigest()[:16]

@@ -8,12 +8,9 @@ from pathlib import Path
 import pytest
 
 from imglean import Run, ShapeClassifier, classify_shapes
-from imglean.models import default_models
+from tests.support.neural import needs_networks
 
-NEURAL = pytest.param(
-    "neural",
-    marks=pytest.mark.skipif(default_models() != "neural", reason="needs the neural extra"),
-)
+NEURAL = pytest.param("neural", marks=needs_networks)
 
 
 def unpack(models, folder):

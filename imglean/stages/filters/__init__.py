@@ -4,16 +4,18 @@ import pyarrow as pa
 
 from imglean.pipeline.by_name import NameContext
 from imglean.pipeline.stage import NameStage
-from imglean.stages.filters import drawings, duplicates, junk, placeholders, size
+from imglean.stages.filters import drawings, duplicates, explicit, junk, placeholders, size, without
 from imglean.stages.thumbnail import THUMBNAIL
 from processing.reasons import Reason
 
 FILTERS = (
+    explicit.FILTER,  # First, so that no other reason puts such a picture into the report.
     size.FILTER,
     junk.FILTER,
     placeholders.FILTER,
     duplicates.FILTER,
     drawings.FILTER,
+    without.FILTER,
 )
 
 

@@ -42,8 +42,10 @@ STYLE = ImageStage(
 
 
 def _apply(table: pa.Table, context: NameContext) -> pa.Table:
-    probabilities = numbers(context.measured(STYLE, table["id"])["drawing"]).round(4)
-    table = updated(table, ~equals(table, "status", "failed"), drawing=probabilities)
+    probabilities = numbers(context.measured(STYLE, table["id"])["drawing"]).copy()
+    if (is_sound := ~equals(table, "status", "failed")).any():
+        probabilities[is_sound] = context.models.style.in_context(probabilities[is_sound]).round(4)
+    table = updated(table, is_sound, drawing=probabilities)
     # A creator's works may be drawings.
     if context.settings("filter", DrawingSettings).keep_drawings or context.own(KINDS) == "creator":
         return table

@@ -19,7 +19,7 @@ def _measure(image: StageImage, models: Models) -> Row:
 
 
 JUNK = ImageStage(
-    name="junk", label="checking", version=1, columns={"junk": pa.string()}, measure=_measure
+    name="junk", label="checking", version=2, columns={"junk": pa.string()}, measure=_measure
 )
 
 
