@@ -4,10 +4,18 @@ from imglean.api.crawling import CrawlingMethods
 from imglean.api.exporting import ExportingMethods
 from imglean.api.recognition import RecognitionMethods
 from imglean.api.reviewing import ReviewingMethods
+from imglean.api.searching import SearchingMethods
 from imglean.api.storage import StorageMethods
 
 
-class Run(CrawlingMethods, StorageMethods, ReviewingMethods, ExportingMethods, RecognitionMethods):
+class Run(
+    CrawlingMethods,
+    StorageMethods,
+    SearchingMethods,
+    ReviewingMethods,
+    ExportingMethods,
+    RecognitionMethods,
+):
     """A folder or `s3://` prefix that holds images and all that is known of them.
 
     `settings` are nested or dotted keys, and override those kept in the run. `cluster` is the

@@ -1,21 +1,17 @@
-"""The methods of `Run` that clean, rank and search its images."""
+"""The methods of `Run` that clean and rank its images."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cluster.engine import Engine
-from cluster.errors import InputError, check_choice
+from cluster.errors import check_choice
 from imglean.api.base import RunBase
 from imglean.dataset.steps import STEPS
 from imglean.models import load_models
-from imglean.paths import Location
 from imglean.settings import Settings
-from processing.reasons import Refusal
 
 if TYPE_CHECKING:
     from imglean.dataset.status import Status
     from imglean.inputs.meanings import Names
-    from imglean.search.similarity import Similar
 
 
 class ProcessingMethods(RunBase):
@@ -35,18 +31,6 @@ class ProcessingMethods(RunBase):
             meanings.record(self._store)
             self._process(engine, settings, until, refit)
         return self.status()
-
-    def similar(self, image: Location, count: int = 12) -> "Similar":
-        """The kept images that look most like a picture, and those of the most similar shape."""
-        from imglean.inputs.folders import read_file
-        from imglean.search.similarity import Similar, similar_rows
-
-        try:
-            return Similar.of(
-                *similar_rows(self._store, read_file(Path(image)), self._models(), count)
-            )
-        except Refusal as refusal:
-            raise InputError(f"{image}: {refusal}") from None
 
     def _process(self, engine: Engine, settings: Settings, until: str, refit: bool) -> None:
         from imglean.pipeline.runner import run_stages

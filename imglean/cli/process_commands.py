@@ -1,7 +1,7 @@
 """The commands that judge and review a run's images."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
@@ -22,9 +22,6 @@ from imglean.cli.terminal import (
     print_status,
     say,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 @app.command()

@@ -17,7 +17,7 @@ JUDGEMENT = pa.schema(
         "text_score": pa.float64(),
         "visual_score": pa.float64(),
         "suggested_name": pa.string(),  # What it more probably shows,
-        "suggestion_margin": pa.float64(),  # and by how much, in log odds.
+        "suggestion_margin": pa.float64(),  # and by how much, in standard deviations.
         "has_outline": pa.bool_(),
         "outline_flaw": pa.string(),
         "outline": pa.list_(pa.binary()),

@@ -37,6 +37,8 @@ def concept_of(
     lexicon, text = load_lexicon(), plain(name)
     word = lexicon.base_form(text)
     head = None if word in lexicon.vocabulary else lexicon.head(text)
+    # The model knows colours and materials beside any familiar thing. "Spanish" it may not.
+    is_plain_phrase = not word and head in lexicon.vocabulary and text.split()[0] in _ATTRIBUTES
     senses, main_senses = lexicon.senses(word or ""), lexicon.main_senses(word or "")
     if sense:
         number = lexicon.sense_named(sense)
@@ -55,10 +57,10 @@ def concept_of(
         phrases,
         senses,
         main_senses,
-        head,
+        head if head in lexicon.vocabulary else None,
         is_familiar=bool(description or sense or has_familiar_sense)
         or word in lexicon.vocabulary
-        or (head in lexicon.vocabulary and _is_ordinary(text.split()[0])),
+        or is_plain_phrase,
         is_described=bool(description),
         sense_phrase=sense_phrase,
         other_senses=[f"{text}, {other}" for other in other_definitions],
@@ -71,12 +73,10 @@ def prompt_for(phrase: str) -> str:
     return phrase if phrase.startswith(("a ", "an ", "the ")) else f"a {phrase}"
 
 
-def _is_ordinary(modifier: str) -> bool:
-    """Colours and materials, which the model knows beside any thing. "Spanish" it may not."""
-    return modifier in _COLOURS_AND_MATERIALS
+_ATTRIBUTES
 
 
-_COLOURS_AND_MATERIALS = frozenset(
+_ATTRIBUTES = frozenset(
     """black blue brown golden gray green grey orange pink purple red silver white yellow
     ceramic glass leather metal paper plastic stone wooden""".split()  # noqa: SIM905
 )

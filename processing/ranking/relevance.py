@@ -29,7 +29,7 @@ class RelevanceParameters:
     text_weight: float = 0.7
     exclusion_slope: float = 8.0
     # A name that the model does not know is cut only if some of its pictures are this alike.
-    common_look: float = 0.65
+    common_look: float = 0.58
     least_for_a_cut: int = 10
     benefit_of_doubt: float = 1.5  # In log odds.
 

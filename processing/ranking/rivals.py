@@ -144,7 +144,8 @@ def margins_of(concept: Concept, pictures: Floats, terms: Terms, sample: Floats 
     for fits in chunked_fits(pictures, terms):
         fit = _fit(concept, fits, roles.kinds)
         close = np.maximum(
-            fits.best_term(roles.close), fits.best_phrase([concept.head]) + RIVALS.head_bonus
+            fits.best_term(roles.close),
+            fits.best_phrase([concept.head]) + RIVALS.head_bonus * concept.is_familiar,
         )
         over_close = fit - close
         if concept.other_senses:
