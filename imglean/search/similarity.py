@@ -68,7 +68,7 @@ def _nearest_shapes(outline: Points, best: list[Row], table: pa.Table) -> list[R
 
 
 def _by_fragments(outline: Points, rows: list[Row]) -> list[Row]:
-    """Re-rank by contour fragments with diffusion, which is slower and better than Fourier terms."""
+    """Re-rank by contour fragments with diffusion, which beats the quicker Fourier terms."""
     outlines = [outline, *(outline_loops(row)[0] for row in rows)]
     embedding, codes = Embedding.learn(outlines, _WORDS, 0)
     vectors = np.array([embedding.vector(code) for code in codes])

@@ -5,6 +5,11 @@ from dataclasses import dataclass
 
 from processing.ranking.lexicon import load_lexicon, plain
 
+_ATTRIBUTES = frozenset(
+    """black blue brown golden gray green grey orange pink purple red silver white yellow
+    ceramic glass leather metal paper plastic stone wooden""".split()  # noqa: SIM905
+)
+
 
 @dataclass(frozen=True)
 class Concept:
@@ -71,12 +76,3 @@ def concept_of(
 def prompt_for(phrase: str) -> str:
     """The caption that stands for a phrase. It names no medium, so drawings fit it too."""
     return phrase if phrase.startswith(("a ", "an ", "the ")) else f"a {phrase}"
-
-
-_ATTRIBUTES
-
-
-_ATTRIBUTES = frozenset(
-    """black blue brown golden gray green grey orange pink purple red silver white yellow
-    ceramic glass leather metal paper plastic stone wooden""".split()  # noqa: SIM905
-)
