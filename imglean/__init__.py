@@ -8,12 +8,14 @@ if TYPE_CHECKING:
     from cluster.progress import Progress
     from crawler.keywords.names import Name
     from imglean.dataset.status import Status
+    from imglean.doctor import Check
     from imglean.run import Run
     from imglean.shapes.classifying import classify_shapes, train_shapes
     from imglean.shapes.estimator import ShapeClassifier
     from imglean.shapes.outlining import outline
 
 __all__ = [
+    "Check",
     "ImgleanError",
     "InputError",
     "Name",
@@ -27,6 +29,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Check": "imglean.doctor",
     "ImgleanError": "cluster.errors",
     "InputError": "cluster.errors",
     "Progress": "cluster.progress",

@@ -20,6 +20,7 @@ class Reason(StrEnum):
     TDM_RESERVED = "tdm_reserved", "The owner reserves text and data mining."
     LICENCE = "licence", "Its licence is unknown or outside the licence filter."
     SENSITIVE = "sensitive", "Its source marks it as sensitive."
+    DECORATION = "decoration", "Its address or class suggests an icon or a logo."
     DNS = "dns", "The host name was not found."
     CONNECTION = "connection", "The connection failed or broke off."
     TLS = "tls", "The certificate could not be verified."
@@ -48,7 +49,7 @@ class Reason(StrEnum):
     PLACEHOLDER = "placeholder", "A graphic that its host sends for many URLs."
     DRAWING = "drawing", "A drawing, chart, map or text. --keep-drawings keeps these."
     LOW_SCORE = "low_score", "It probably shows something else. --min-score moves the cut."
-    REJECTED = "rejected", "You rejected it."
+    REJECTED = "rejected", "You, or a crawl component of yours, rejected it."
 
 
 class Refusal(Exception):

@@ -1,8 +1,10 @@
 """Where work runs. Code that takes an `Engine` works on every kind."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 
 from cluster.engine.base import CRASHED, Engine, Worker, WorkerLost
+from cluster.errors import InputError
 from cluster.progress import Progress
 from cluster.store import Store
 
@@ -21,6 +23,11 @@ def open_engine(
     `prepare` gets a machine what the work needs, or raises `ImgleanError`.
     """
     if address is not None:
+        if find_spec("ray") is None:
+            raise InputError(
+                "--cluster needs Ray, which is not installed. Ray has builds for Python 3.11 to "
+                "3.14 on Linux (x86-64 and ARM64), macOS (Apple silicon) and Windows (x86-64)."
+            )
         from cluster.engine.ray_cluster import RayEngine
 
         return RayEngine(address, workers, store, progress or Progress(), prepare)

@@ -6,8 +6,10 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 
 import loky
+import psutil
 
 from cluster.engine.base import WORKER_ENVIRONMENT, Engine, T, Worker, WorkerLost
 
@@ -67,8 +69,11 @@ def _serve(parent: int) -> None:
     """Leave Ctrl-C to the parent, and never outlive it."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        # On Windows an orphan keeps its parent's id, so the parent itself is watched.
+        with suppress(psutil.Error):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -24,6 +24,7 @@ from cluster.store.strays import is_stray
 
 _UNFINISHED = ".unfinished-"
 _ABANDONED_SECONDS = 3600  # Labels are written without the lease, and may be under way.
+_REPLACE_WAITS = (0.01, 0.05, 0.25, 1, 2, 4) if os.name == "nt" else ()
 
 
 class FolderStore(Store):
@@ -52,11 +53,11 @@ class FolderStore(Store):
 
     def write(self, key: str, data: Bytes) -> None:
         with self._staged(key, data) as (staged, path):
-            staged.replace(path)
+            _replace(staged, path)
 
     def write_file(self, key: str, file: IO[bytes]) -> None:
         with self._staged(key, iter(partial(file.read, 1 << 22), b"")) as (staged, path):
-            staged.replace(path)
+            _replace(staged, path)
 
     def create(self, key: str, data: Bytes) -> bool:
         with self._staged(key, data) as (staged, path):
@@ -181,3 +182,13 @@ def _remove(path: Path, staging: Path, is_folder: bool = False) -> None:
         shutil.rmtree(moved, ignore_errors=True)
     else:
         moved.unlink(missing_ok=True)
+
+
+def _replace(staged: Path, path: Path) -> None:
+    """Rename over a file. Windows refuses that while a reader has it open, so wait for readers."""
+    for seconds in _REPLACE_WAITS:
+        with suppress(PermissionError):
+            staged.replace(path)
+            return
+        time.sleep(seconds)
+    staged.replace(path)

@@ -21,7 +21,6 @@ from processing.reasons import Reason, Refusal
 from processing.text.words import name_stems
 
 _COLUMNS = frozenset(CANDIDATE.names)
-_DECORATION = Reason.PLACEHOLDER
 
 
 class AnswerPending(Exception):
@@ -123,4 +122,4 @@ def candidate_row(*layers: dict[str, Any]) -> Row:
 
 
 def _as_decoration(hint: str) -> Result:
-    return failure(Refusal(_DECORATION, f"taken for an icon or a logo, because of {hint!r}"))
+    return failure(Refusal(Reason.DECORATION, f"taken for an icon or a logo, because of {hint!r}"))

@@ -14,7 +14,6 @@ from cluster.errors import ImgleanError, InputError
 from cluster.progress import Progress
 
 if TYPE_CHECKING:
-    from crawler.keywords.names import Queries
     from imglean.dataset.status import NameStatus, Status
 
 _BAR = 24
@@ -160,19 +159,6 @@ def conclude(status: "Status", as_json: bool) -> None:
     print_status(status, as_json)
     if not status.obtained:
         raise ImgleanError("No image was obtained.")
-
-
-def print_queries(names: Iterable["Queries"], as_json: bool) -> None:
-    if as_json:
-        print_json_lines(names)
-        return
-    for plan in names:
-        sense = f"{plan.sense}: {plan.definition}" if plan.sense else "no WordNet sense"
-        if plan.kind != "object":
-            sense = plan.kind + (
-                " at {:.5f},{:.5f}".format(*plan.position) if plan.position else ""
-            )
-        say(f"{plan.name} ({sense})\n  {', '.join(plan.queries)}")
 
 
 def _counts(counts: Mapping[str, int]) -> str:
