@@ -7,17 +7,17 @@ import numpy as np
 from imglean.models.base import Models, PictureEmbedder, StyleJudge
 from imglean.models.segmenters import UNetSegmenter
 from processing.arrays import Floats, Pixels
-from processing.weights import load_weights, weights_digest
+from processing.weights import weights_digest
 
 
 class HistogramEmbedder(PictureEmbedder):
-    """Histograms of oriented gradients, visual words and colour."""
+    """HOG, a bag of visual words and a colour histogram, whitened."""
 
     side = 128
 
     @property
     def fingerprint(self) -> str:
-        return f"histograms 2 {weights_digest('words')}"
+        return f"histograms 3 {weights_digest('words')} {weights_digest('negatives')}"
 
     def embed(self, pictures: Sequence[Pixels]) -> Floats:
         from processing.ranking.features import appearance
@@ -25,16 +25,19 @@ class HistogramEmbedder(PictureEmbedder):
         return np.array([appearance(rgb) for rgb in pictures])
 
     def general_embeddings(self) -> Floats:
-        weights = load_weights("negatives")
-        return weights["levels"] * weights["step"]
+        from processing.ranking.whitening import generic_negatives
+
+        return generic_negatives()
 
 
 class HistogramStyleJudge(StyleJudge):
+    """An SVM on histograms of colour, gradient and texture."""
+
     reads_embeddings = False
 
     @property
     def fingerprint(self) -> str:
-        return f"histogram style 1 {weights_digest('drawings')}"
+        return f"histogram style 2 {weights_digest('drawings')}"
 
     def drawing_probability(self, evidence: Pixels) -> float:
         from processing.filtering.drawings import drawing_probability

@@ -7,7 +7,6 @@ import pyarrow.compute as pc
 from imglean.dataset.columns import equals, numbers, updated, vectors
 from imglean.pipeline.by_name import NameContext
 from imglean.pipeline.stage import NameStage
-from imglean.stages.background import BACKGROUND, negatives_for
 from imglean.stages.embedding import EMBEDDING
 from imglean.stages.rank import original_ids
 from imglean.stages.user_input import KINDS, LABELS
@@ -20,16 +19,18 @@ def _apply(table: pa.Table, context: NameContext) -> pa.Table:
     ids, firsts = np.unique(scored["id"].to_pylist(), return_index=True)
     if labels.keys().isdisjoint(ids):
         return table
-    from processing.ranking.feedback import with_feedback
+    from processing.ranking.cut import as_probabilities
+    from processing.ranking.feedback import FROM_APPEARANCE, FROM_MEANING, with_feedback
 
-    scored, negatives = scored.take(firsts), negatives_for(context, set(ids))
+    scored = scored.take(firsts)
+    earlier = numbers(scored["score"])
     scores = with_feedback(
-        numbers(scored["score"]),
+        earlier if context.models.text else as_probabilities(earlier),
         vectors(context.measured(EMBEDDING, scored["id"])["embedding"]),
         np.array([2 * labels.get(image, 0.5) - 1 for image in ids]),
-        np.flatnonzero(equals(scored, "status", "kept")),
-        np.vstack([negatives.generic, *negatives.others]),
-        trust=0.7 if context.models.text else 0.2,  # The name's meaning says more than looks do.
+        is_kept=earlier >= 0.5,
+        candidates=np.flatnonzero(equals(scored, "status", "kept")),
+        parameters=FROM_MEANING if context.models.text else FROM_APPEARANCE,
     )
     learnt = pa.array(scores.round(6)).take(pc.index_in(original_ids(table), pa.array(ids)))
     return updated(table, learnt.is_valid(), score=learnt)
@@ -37,8 +38,8 @@ def _apply(table: pa.Table, context: NameContext) -> pa.Table:
 
 STAGE = NameStage(
     name="learn",
-    version=2,
+    version=3,
     step="rank",
-    inputs=[EMBEDDING, BACKGROUND, KINDS, LABELS],
+    inputs=[EMBEDDING, KINDS, LABELS],
     apply=_apply,
 )

@@ -1,67 +1,100 @@
-"""Where to cut a name's ranking: estimate how many of its images are wrong.
+"""Turn a name's SVM scores into probabilities, and cut its ranking within a budget of losses.
 
-Wrong images score as the negatives do. So the scores are fitted as a mixture of that known spread
-and one unknown spread above it. A clean set needs none of the first, and a pool of junk mostly it.
+An SVM score means little by itself: the worst image of a clean name is still right, and the median
+image of a pool of junk is wrong. So each name gets its own Platt scaling, whose slope and offset
+are predicted from how its scores lie beside the negatives'. `training/cut.py` fits that predictor.
 """
+
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from processing.arrays import Floats
-from processing.numeric import logistic
-
-# In standard deviations of the negatives' scores.
-_WRONG_MEAN = 0.25  # A pool's wrong images resemble each other a little.
-_RIGHT_SPREAD = 0.37  # Of the right images' mean.
-_LEAST_RIGHT_MEAN, _LEAST_RIGHT_SPREAD = 1.3, 0.9
-_WRONG_VARIANCE = 0.8
-_LEAST_MEAN, _LEAST_VARIANCE = 0.35, 1.25  # Under both, the images share no look at all.
-_BENEFIT_OF_DOUBT = 6  # As if this many more images were right, which protects small sets.
-_DOUBT = 0.3  # An image stays unless its chance of being right is less.
+from processing.arrays import Flags, Floats, Integers
+from processing.ranking.visual import VisualScores
+from processing.weights import load_weights
 
 
-def wrong_count(scores: Floats, negatives: Floats, prior_log_odds: Floats) -> int:
-    """How many of the images are probably wrong."""
-    values = (scores - negatives.mean()) / (negatives.std() + 1e-9)
-    if values.mean() < _LEAST_MEAN and values.var() < _LEAST_VARIANCE:
-        return 0  # Any cut would be at random.
-    # Where the two kinds overlap, the fit can slide to either. The moments hold it in place.
-    share = _wrong_share_by_moments(values)
-    least = 0.87 * share if share > 0.5 else 0.0
-    if not least and values.mean() < _LEAST_RIGHT_MEAN:
-        share = 0.0  # The look is too weak to pick out a few wrong images.
-    by_look, with_text = (_wrong_share_by_fit(values, it * prior_log_odds) for it in (0, 1))
-    most = share + max(with_text - by_look, 0)
-    return round(min(max(with_text, least), most) * len(values))
+@dataclass(frozen=True)
+class CutParameters:
+    """Chosen so that the seen names lose under 2% of their right images in cross-validation."""
+
+    max_probability: float = 0.2  # A likelier image is never dropped.
+    loss_budget: float = 0.02  # The expected share of a name's right images that may be dropped.
+    doubtful_below: float = 0.6  # Kept images under it get scores from 0.5 up to it.
 
 
-def _wrong_share_by_moments(values: Floats) -> float:
-    """Right images raise the mean, but only a mix of right and wrong widens the spread.
+CUT = CutParameters()
 
-    So a clean but varied name, whose scores are all a little high, has none wrong.
-    """
-    chance_excess = _WRONG_VARIANCE / np.sqrt(2 * len(values))
-    excess = max(values.var() - _WRONG_VARIANCE - chance_excess, 0)
-    return float(excess / (excess + max(values.mean() - _WRONG_MEAN, 0.1) ** 2))
+_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_PRIOR_COUNT = 3  # The variance is shrunk as if by this many images that vary as negatives do.
+_FEW_NEGATIVES, _AMPLE_NEGATIVES = 10, 400
 
 
-def _wrong_share_by_fit(values: Floats, prior_log_odds: Floats) -> float:
-    right = np.where(values > np.median(values), 0.9, 0.4)
-    for _ in range(200):
-        share = (right.sum() + _BENEFIT_OF_DOUBT) / (len(values) + _BENEFIT_OF_DOUBT + 1e-6)
-        mean = max(np.average(values, weights=right + 1e-9), _LEAST_RIGHT_MEAN)
-        # Tied to the mean, or one wide spread could explain a mixed pool by itself.
-        spread = max(_RIGHT_SPREAD * mean, _LEAST_RIGHT_SPREAD)
-        # Below the negatives' mean, a wide spread must not win the far tail back.
-        above = np.maximum(values, 0)
-        evidence = ((above - _WRONG_MEAN) ** 2 - ((above - mean) / spread) ** 2) / 2 - np.log(
-            spread
-        )
-        right = logistic(evidence + np.log(share / (1 - share)) + prior_log_odds)
-    return float((right < _DOUBT).mean())
+def visual_log_odds(visual: VisualScores, candidates: Integers, positives: Integers) -> Floats:
+    """The log odds that each image is right. The SVM was trained on the rows `positives`."""
+    centred = visual.refined - visual.refined[candidates].mean()
+    model = {key: array[has_other_names(visual)] for key, array in load_weights("cut").items()}
+    return platt_scaled(centred, pool_statistics(visual, candidates, positives), model)
 
 
-def calibrated(log_odds: Floats, among: Floats, wrong: int) -> Floats:
-    """Scores from 0 to 1 in the order of `log_odds`, with `wrong` of those `among` under a half."""
-    ordered = np.sort(among)
-    padded = np.concatenate([ordered[:1] - 1, ordered, ordered[-1:] + 1])
-    return logistic(log_odds - padded[wrong : wrong + 2].mean())
+def has_other_names(visual: VisualScores) -> int:
+    """1 or 0. Scores lie otherwise beside real negatives, so each case has its own predictor."""
+    return int(len(visual.others) >= _FEW_NEGATIVES)
+
+
+def platt_scaled(scores: Floats, statistics: Floats, model: Mapping[str, Floats]) -> Floats:
+    """Log odds from centred scores. Statistics are held to the range that the model has met."""
+    inputs = np.append(statistics.clip(model["lowest"], model["highest"]), 1)
+    return np.exp(inputs @ model["log_slope"]) * scores + inputs @ model["offset"]
+
+
+def pool_statistics(visual: VisualScores, candidates: Integers, positives: Integers) -> Floats:
+    """Describe the candidates' scores, mostly in standard deviations of the negatives' scores."""
+    negatives = np.concatenate([visual.others, visual.generic])
+    centre, scale = negatives.mean(), negatives.std() + 1e-9
+    scores = (visual.plain[candidates] - centre) / scale
+    count, mean = len(scores), scores.mean()
+    spread = np.sqrt((count * scores.var() + _PRIOR_COUNT) / (count + _PRIOR_COUNT))
+    skew = (((scores - mean) / spread) ** 3).mean()
+    quantiles = np.quantile(scores, _QUANTILES)
+    # Wrong images score no better than many of the other names' images do.
+    outscored = ((visual.others[:, None] - centre) / scale > quantiles[:3]).sum(axis=0)
+    others = len(visual.others)
+    return np.array(
+        [
+            *np.arcsinh([mean, *quantiles]),
+            *np.sqrt(outscored / (others + _PRIOR_COUNT)),
+            np.log(spread),
+            skew,
+            np.log(count),
+            min(others / _AMPLE_NEGATIVES, 1),
+            others / (others + _PRIOR_COUNT),
+            np.arcsinh((visual.plain[positives].mean() - centre) / scale - mean),
+        ]
+    )
+
+
+def cut_point(probabilities: Floats, budget: float, max_probability: float) -> float:
+    """The probability under which images can go, at an expected loss of `budget` right images."""
+    ordered = np.sort(probabilities)
+    kept = ordered[np.cumsum(ordered) > budget]
+    return float(np.min(kept, initial=max_probability))
+
+
+def default_cut(probabilities: Floats, candidates: Integers) -> Flags:
+    """Whether each image is kept. Only the `candidates` count towards the budget."""
+    among = probabilities[candidates]
+    return probabilities >= cut_point(among, CUT.loss_budget * among.sum(), CUT.max_probability)
+
+
+def as_scores(probabilities: Floats, is_kept: Flags) -> Floats:
+    """The probabilities, with those of doubtful kept images raised past a half in their order."""
+    raised = np.interp(probabilities, [0, CUT.doubtful_below], [0.5, CUT.doubtful_below])
+    return np.where(is_kept & (probabilities < CUT.doubtful_below), raised, probabilities)
+
+
+def as_probabilities(scores: Floats) -> Floats:
+    """The inverse of `as_scores`."""
+    lowered = np.interp(scores, [0.5, CUT.doubtful_below], [0, CUT.doubtful_below])
+    return np.where((scores >= 0.5) & (scores < CUT.doubtful_below), lowered, scores)

@@ -1,4 +1,4 @@
-"""One name's final scores, from text and appearance."""
+"""Score one name's images by their text and by what they have in common, as Schroff and others do."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,61 +6,77 @@ from dataclasses import dataclass
 import numpy as np
 
 from processing.arrays import Floats, Integers
-from processing.ranking.cut import calibrated, wrong_count
+from processing.numeric import logistic
+from processing.ranking.cut import as_scores, default_cut, visual_log_odds
 from processing.ranking.visual import VisualScores, best_by_text, visual_scores
 
-_TEXT_WEIGHT, _VISUAL_WEIGHT = 0.7, 3.0
-_CLOSE = 0.25
-_LEAST_GENERIC = 60
+
+@dataclass(frozen=True)
+class ScoringParameters:
+    """Chosen on the seen names of `pools` and `products`, except for the weight of the text."""
+
+    text_weight: float = 0.7  # Set by judgement, since no pages with labels were at hand.
+    min_generic_negatives: int = 60
+    # Another name is confusable if this percentile of its SVM scores passes the threshold.
+    confusable_percentile: float = 70
+    confusable_threshold: float = 0.25
+    min_confusable_threshold: float = -0.2
+
+
+SCORING = ScoringParameters()
 
 
 @dataclass(frozen=True)
 class Negatives:
-    generic: Floats  # Pictures of all sorts, so that a run with one name has some.
+    generic: Floats  # Stand-ins for pictures of all sorts, so that a run with one name has some.
     others: Floats  # A sample of the other names' images,
     other_names: Sequence[str]  # and the name of each.
 
 
 @dataclass(frozen=True)
 class Scores:
-    final: Floats  # Under a half, an image is probably wrong.
+    final: Floats  # See `cut.as_scores`. An image under a half is dropped.
     visual: Floats
 
 
 def score_images(
     features: Floats, text: Floats, candidates: Integers, negatives: Negatives
 ) -> Scores:
-    """All rows are scored. Only `candidates`, those that passed the filter, shape the model."""
+    """Score every row. Only the `candidates`, which passed the filters, shape the model.
+
+    `text` holds the log odds that each image's text gives.
+    """
     positives = candidates[best_by_text(text[candidates])]
-    visual = _against_unlike_names(features, positives, negatives)
-    prior = _TEXT_WEIGHT * (text - np.median(text[candidates]))
-    wrong = wrong_count(visual.plain[candidates], visual.negatives, prior[candidates])
-    log_odds = prior + _VISUAL_WEIGHT * visual.refined
-    return Scores(calibrated(log_odds, log_odds[candidates], wrong), visual.refined)
+    visual = against_other_names(features, positives, negatives)
+    prior = text_prior(text, candidates)
+    probabilities = logistic(visual_log_odds(visual, candidates, positives) + prior)
+    return Scores(as_scores(probabilities, default_cut(probabilities, candidates)), visual.refined)
 
 
-def _against_unlike_names(
+def text_prior(text: Floats, candidates: Integers) -> Floats:
+    """The log odds that each image's text adds, beside the name's usual text."""
+    return SCORING.text_weight * (text - np.median(text[candidates]))
+
+
+def against_other_names(
     features: Floats, positives: Integers, negatives: Negatives
 ) -> VisualScores:
-    """Mugs must not count against cups. A name is close if the SVM takes it for this one."""
+    """SVM scores, without the negatives of names that it confuses with this one, as mug with cup."""
+
+    def against(others: Floats) -> VisualScores:
+        # The run's own images are the better negatives, since they share its kind of clutter.
+        count = max(len(negatives.generic) - len(others) // 2, SCORING.min_generic_negatives)
+        return visual_scores(features, positives, others, negatives.generic[:count])
+
+    scores = against(negatives.others)
     if not len(negatives.others):
-        return visual_scores(features, positives, negatives.generic)
-    scores = visual_scores(features, positives, _filled_up(negatives.others, negatives.generic))
-    _, names = np.unique(negatives.other_names, return_inverse=True)
-    others = scores.negatives[: len(names)]
-    # A name that makes up much of the negatives holds its own scores down to about zero.
-    bar = _CLOSE - np.bincount(names) / len(scores.negatives) * 2
-    is_close = np.array(
-        [np.percentile(others[names == it], 70) for it in range(len(bar))]
-    ) > np.maximum(bar, -0.2)
-    if not is_close.any():
         return scores
-    return visual_scores(
-        features, positives, _filled_up(negatives.others[~is_close[names]], negatives.generic)
-    )
-
-
-def _filled_up(others: Floats, generic: Floats) -> Floats:
-    """The run's own images are the better negatives, since they share its kind of clutter."""
-    count = max(len(generic) - len(others) // 2, _LEAST_GENERIC)
-    return np.vstack([others, generic[np.linspace(0, len(generic) - 1, count).astype(int)]])
+    _, owners, counts = np.unique(negatives.other_names, return_inverse=True, return_counts=True)
+    levels = [
+        np.percentile(scores.others[owners == name], SCORING.confusable_percentile)
+        for name in range(len(counts))
+    ]
+    # A name that makes up much of the negatives holds its own scores down to about zero.
+    thresholds = SCORING.confusable_threshold - 2 * counts / (len(owners) + len(scores.generic))
+    is_confusable = levels > np.maximum(thresholds, SCORING.min_confusable_threshold)
+    return against(negatives.others[~is_confusable[owners]]) if is_confusable.any() else scores

@@ -6,7 +6,10 @@ import pytest
 from cluster.run.manifest import writing
 from cluster.store import open_store
 from imglean import InputError, Run
-from processing.ranking.feedback import with_feedback
+from benchmarks.labels import STRATEGIES
+from processing.numeric import logistic
+from processing.ranking.cut import as_scores, default_cut
+from processing.ranking.feedback import FROM_APPEARANCE, FROM_MEANING, with_feedback
 from tests.support.pictures import KEEP_PAINTED, write_pools
 
 
@@ -86,14 +89,73 @@ def test_labels_need_no_lease_and_only_fit_known_images(run, tmp_path):
         run.label("cup", image, True)
 
 
-def test_a_few_labels_part_two_looks_that_the_ranking_took_for_one():
-    random = np.random.default_rng(0)
-    looks = random.normal(size=(2, 50))
-    features = np.repeat(looks, 40, axis=0) + random.normal(size=(80, 50))
-    labels = np.zeros(80)
-    labels[:5], labels[-5:] = 1, -1
-    earlier = random.uniform(0.4, 0.6, 80)
-    scores = with_feedback(
-        earlier, features, labels, np.arange(80), random.normal(size=(200, 50)), 0.2
+def test_rejecting_every_wrong_image_keeps_the_right_ones_and_the_prototypes(run):
+    def right_and_prototypes():
+        kept = {row["id"] for row in run.rows() if row["status"] == "kept"}
+        right = {row["id"] for row in run.rows() if row["file_name"][0] == "a"}
+        return kept & right, {row["name"] for row in run.rows("prototypes")}
+
+    right, with_prototypes = right_and_prototypes()
+    for name in ("chair", "hammer", "cup"):
+        rows = [row for row in run.rows() if row["name"] == name]
+        run.label(name, [row["id"] for row in rows if row["file_name"][0] != "a"], False)
+    run.process()
+    assert len(with_prototypes) == 3 and right_and_prototypes() == (right, with_prototypes)
+
+
+def relearnt(probabilities, features, labels, parameters, is_kept=None):
+    is_kept = probabilities >= 0.5 if is_kept is None else is_kept
+    rows = np.arange(len(labels))
+    return with_feedback(
+        probabilities, features, labels, is_kept=is_kept, candidates=rows, parameters=parameters
     )
-    assert np.percentile(scores[5:40], 10) > np.percentile(scores[40:-5], 90)
+
+
+def generated_pool(rng, separation):
+    """Right and wrong images in a few overlapping clusters, with calibrated probabilities."""
+    purity = rng.choice([0.3, 0.5, 0.8, 0.95])
+    is_right = rng.random(400) < purity
+    clusters = rng.integers(rng.integers(1, 5), size=400) + 4 * is_right
+    features = rng.uniform(0.1, 0.9) * rng.normal(size=(8, 40))[clusters]
+    evidence = rng.normal(separation * (is_right - 0.5))
+    log_odds = separation * evidence + np.log(purity / (1 - purity))
+    return is_right, features + rng.normal(size=(400, 40)), logistic(log_odds)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("parameters", [FROM_APPEARANCE, FROM_MEANING], ids=["classic", "neural"])
+def test_no_choice_of_correct_labels_costs_more_than_a_point_of_recall(parameters, seed):
+    rng, is_classic = np.random.default_rng(seed), parameters is FROM_APPEARANCE
+    is_right, features, probabilities = generated_pool(rng, 2 if is_classic else 4)
+    is_kept = default_cut(probabilities, np.arange(400)) if is_classic else probabilities >= 0.5
+    for title, choose in STRATEGIES.items():
+        chosen, labels = choose(as_scores(probabilities, is_kept), is_right, rng), np.zeros(400)
+        labels[chosen] = 2 * is_right[chosen] - 1
+        scores = relearnt(probabilities, features, labels, parameters, is_kept)
+        stays = np.where(labels, is_right, scores >= 0.5)
+        assert stays[is_right].mean() >= is_kept[is_right].mean() - 0.01, title
+        if (labels >= 0).all():
+            assert stays[is_kept].all(), title
+
+
+def test_twenty_labels_halve_the_error():
+    before = after = 0
+    for seed in range(8):
+        is_right, features, probabilities = generated_pool(np.random.default_rng(seed), 4)
+        chosen, labels = np.argsort(abs(probabilities - 0.5))[:20], np.zeros(400)
+        labels[chosen] = 2 * is_right[chosen] - 1
+        scores = relearnt(probabilities, features, labels, FROM_MEANING)
+        before += ((probabilities >= 0.5) != is_right).sum()
+        after += ((scores >= 0.5) != is_right)[labels == 0].sum()
+    assert before > 30 and after <= before / 2
+
+
+@pytest.mark.parametrize("right_count", [15, 50, 85])
+@pytest.mark.parametrize("parameters", [FROM_APPEARANCE, FROM_MEANING], ids=["classic", "neural"])
+def test_a_few_labels_part_two_groups_that_the_ranking_took_for_one(parameters, right_count):
+    rng, is_right = np.random.default_rng(0), np.arange(100) < right_count
+    features = rng.normal(size=(2, 50))[is_right.astype(int)] + rng.normal(0, 0.8, (100, 50))
+    labels = np.zeros(100)
+    labels[:5], labels[-5:] = 1, -1
+    scores = relearnt(rng.uniform(0.8, 0.99, 100), features, labels, parameters)
+    assert (scores[is_right] >= 0.5).all() and (scores[~is_right] < 0.5).mean() >= 0.9
