@@ -18,7 +18,9 @@ def calibration_error(probabilities, is_right):
 def rows_of(name_folders, folder):
     """The rows of a new run of these names, without the copies."""
     folder.mkdir()
-    lines = [f"{file.parent.name}\t{file}" for name in name_folders for file in sorted(name.iterdir())]
+    lines = [
+        f"{file.parent.name}\t{file}" for name in name_folders for file in sorted(name.iterdir())
+    ]
     (folder / "list.tsv").write_text("\n".join(["name\tpath", *lines]))
     run = imglean.Run(folder / "run", {"models": "classic"}, workers=1)
     run.add(folder / "list.tsv")
@@ -27,7 +29,9 @@ def rows_of(name_folders, folder):
 
 
 def report(title, rows, is_right):
-    names, reasons, scores = (np.array([row[key] for row in rows]) for key in ("name", "reason", "score"))
+    names, reasons, scores = (
+        np.array([row[key] for row in rows]) for key in ("name", "reason", "score")
+    )
     right, kept = np.array([(is_right(row), row["status"] == "kept") for row in rows]).T
     cut, drawn = reasons == "low_score", reasons == "drawing"
     precisions = [
@@ -55,7 +59,9 @@ def losses(data, subset, folder):
     is_right = splits.truth(data) if subset == "pools/images" else lambda row: True
     runs = {
         "one run": rows_of(names, folder / "all"),
-        "a run for each name": [row for name in names for row in rows_of([name], folder / name.name)],
+        "a run for each name": [
+            row for name in names for row in rows_of([name], folder / name.name)
+        ],
     }
     for title, rows in runs.items():
         unseen = [row for row in rows if row["name"] not in seen]

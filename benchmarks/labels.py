@@ -53,7 +53,10 @@ def label(run, choose, is_right):
             row for row in rows if row["name"] == name and row["reason"] in (None, "low_score")
         ]
         ranked.sort(key=lambda row: row["id"])
-        scores, truth = np.array([row["score"] for row in ranked]), np.array([*map(is_right, ranked)])
+        scores, truth = (
+            np.array([row["score"] for row in ranked]),
+            np.array([*map(is_right, ranked)]),
+        )
         picks = choose(scores, truth, rng)
         chosen |= {ranked[pick]["source"] for pick in picks}
         for verdict in (True, False):

@@ -6,7 +6,13 @@ import numpy as np
 from scipy.optimize import minimize
 
 from processing.numeric import logistic
-from processing.ranking.cut import default_cut, has_other_names, platt_scaled, pool_statistics
+from processing.ranking.cut import (
+    default_cut,
+    has_other_names,
+    is_mixed,
+    platt_scaled,
+    pool_statistics,
+)
 from processing.ranking.scoring import against_other_names, text_prior
 from processing.ranking.visual import best_by_text
 from processing.weights import FOLDER
@@ -22,6 +28,7 @@ FOLDS = 4
 class Example:
     name: str
     has_other_names: int
+    is_mixed: bool
     statistics: np.ndarray
     centred_scores: np.ndarray
     prior: np.ndarray
@@ -34,11 +41,16 @@ class Example:
         statistics = pool_statistics(visual, rows, positives)
         centred = visual.refined - visual.refined.mean()
         prior = text_prior(pool.text, rows)
-        return cls(pool.name, has_other_names(visual), statistics, centred, prior, pool.is_right)
+        kind = has_other_names(visual), is_mixed(visual, rows)
+        return cls(pool.name, *kind, statistics, centred, prior, pool.is_right)
 
     def probabilities(self, model):
         own = {key: array[self.has_other_names] for key, array in model.items()}
         return logistic(platt_scaled(self.centred_scores, self.statistics, own) + self.prior)
+
+    def is_kept(self, model):
+        rows = np.arange(len(self.is_right))
+        return default_cut(self.probabilities(model), rows) | (not self.is_mixed)
 
 
 def fitted(examples):
@@ -90,12 +102,11 @@ def cross_validate(examples):
         model = fitted([example for example in examples if example.name not in held_out])
         for name in held_out:
             own = [example for example in examples if example.name == name]
-            found = [example.probabilities(model) for example in own]
-            kept = np.concatenate([default_cut(pool, np.arange(len(pool))) for pool in found])
+            kept = np.concatenate([example.is_kept(model) for example in own])
             right = np.concatenate([example.is_right for example in own])
             print(
                 f"{name}: {1 - kept[right].mean():.1%} of right images lost,"
-                f" {1 - kept[~right].mean():.0%} of wrong ones cut"
+                f" {(~kept & ~right).sum()} of {(~right).sum()} wrong ones cut"
             )
 
 

@@ -36,9 +36,7 @@ def as_found(image, rng):
     elif rng.random() < 0.4:  # Nor may a subject's colours be a cue.
         image = ImageEnhance.Color(image).enhance(rng.uniform(0.7, 1.7))
         image = Image.merge("RGB", rng.sample(image.split(), 3))
-    scale = rng.choice([rng.uniform(110, 224), rng.uniform(224, 500), 500]) / max(
-        image.size
-    )
+    scale = rng.choice([rng.uniform(110, 224), rng.uniform(224, 500), 500]) / max(image.size)
     image = image.resize(
         [round(side * min(scale, 1.3)) for side in image.size], Image.Resampling.LANCZOS
     )

@@ -13,9 +13,7 @@ def graphic(seed):
     size = rng.randint(300, 640), rng.randint(240, 480)
     shade = rng.choice([255, 255, 255, rng.randint(200, 250), None])
     image = Image.new("RGB", size, _colour(rng) if shade is None else (shade,) * 3)
-    rng.choice([_bars, _curves, _pie, _map, _card, _symbol])(
-        image, ImageDraw.Draw(image), rng
-    )
+    rng.choice([_bars, _curves, _pie, _map, _card, _symbol])(image, ImageDraw.Draw(image), rng)
     return image
 
 
@@ -42,9 +40,7 @@ def _axes(image, pen, rng):
         pen.line([(45, y), (width - 20 if has_grid else 52, y)], (200,) * 3)
         _label(pen, rng, (25, y), 11, 3)
         _label(pen, rng, (70 + step * (width - 100) / 5, height - 25), 11, 5)
-    pen.line(
-        [(50, 30), (50, height - 40), (width - 20, height - 40)], "black", rng.randint(1, 2)
-    )
+    pen.line([(50, 30), (50, height - 40), (width - 20, height - 40)], "black", rng.randint(1, 2))
     _label(pen, rng, (width / 2, 16), 16, 20)
 
 
@@ -80,9 +76,7 @@ def _pie(image, pen, rng):
         sorted(rng.uniform(0, 360) for _ in range(rng.randint(3, 8))),
     )
     for n, start in enumerate(cuts):
-        pen.pieslice(
-            [30, 30, side, side], start, cuts[(n + 1) % len(cuts)], _colour(rng), "white"
-        )
+        pen.pieslice([30, 30, side, side], start, cuts[(n + 1) % len(cuts)], _colour(rng), "white")
         _label(pen, rng, (image.width - 50, 40 + 22 * n), 13)
 
 

@@ -14,6 +14,7 @@ from training import splits
 PURITIES = (1, 1, 1, 1, 0.95, 0.9, 0.8, 0.7, 0.55, 0.4, 0.4, 0.4, 0.25, 0.15)
 OTHER_NAMES = (0, 0, 0, 1, 2, 4, 9, 9)
 MAX_WRONG, MAX_OTHERS = 200, 800
+BROAD_NAMES = ("scenes", "objects", "things")
 TEXT_SHARE = 0.25  # Of the pools. Their text scores are made up.
 
 
@@ -36,12 +37,18 @@ class PoolMixer:
         """The name's pool, in a run of its own or among other names of like purity."""
         rng = self.rng
         purity, other_count = rng.choice(PURITIES), rng.choice(self.other_counts)
-        names = [name, *rng.permutation(sorted(self.right.keys() - {name}))[:other_count]]
+        if name in BROAD_NAMES:  # Nothing would tell their wrong pictures from their right ones.
+            purity = 1
+        names = [
+            name,
+            *rng.permutation(sorted(self.right.keys() - {name, *BROAD_NAMES}))[:other_count],
+        ]
         junk, mixed = rng.permutation(self.junk_sets[rng.integers(len(self.junk_sets))]), []
         for member in names:
             most = len(self.right[member])
             count = most if rng.random() < 0.65 else rng.integers(4, most + 1)
-            wrong, junk = np.split(junk, [min(rng.poisson(count * (1 / purity - 1)), MAX_WRONG)])
+            count = min(count, round(MAX_WRONG * purity / (1.001 - purity)))
+            wrong, junk = np.split(junk, [rng.poisson(count * (1 / purity - 1))])
             features = np.vstack([rng.permutation(self.right[member])[:count], wrong])
             mixed.append((features, np.arange(len(features)) < count))
         owners = np.repeat(names, [len(features) for features, _ in mixed])
@@ -72,6 +79,10 @@ def real_mixer(data):
             files.setdefault(name, []).append(file)
     clutter = embedded(file for file, _, is_right in pools if not is_right)
     scenes = embedded(sorted((data / "saliency/images").iterdir())[1::3])
+    # Large names whose pictures share little, as "animal" or "household object" would.
+    files["scenes"] = sorted((data / "saliency/images").iterdir())[2::3]
+    files["objects"] = [file for file, _ in splits.outlines(data, seen=True)]
+    files["things"] = splits.photos(data, seen=True)
     right = {name: embedded(found) for name, found in files.items()}
     return PoolMixer(right, [clutter, clutter, np.vstack([clutter, scenes])])
 
@@ -86,7 +97,9 @@ def generated_mixer():
         )
         return np.array([appearance(picture) for picture in pictures])
 
-    right = {f"shape {n}": drawn([f"shape {n}"] * (16 + 12 * n), 10_000 + 100 * n) for n in range(4)}
+    right = {
+        f"shape {n}": drawn([f"shape {n}"] * (16 + 12 * n), 10_000 + 100 * n) for n in range(4)
+    }
     junk = drawn([f"other {n}" if n % 2 else None for n in range(600)], 20_000)
     # Without other names, nothing would tell such junk from a clean name's odd pictures.
     return PoolMixer(right, [junk, junk[::2]], other_counts=(1, 2, 3))

@@ -6,7 +6,7 @@ are predicted from how its scores lie beside the negatives'. `training/cut.py` f
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -22,6 +22,9 @@ class CutParameters:
     max_probability: float = 0.2  # A likelier image is never dropped.
     loss_budget: float = 0.02  # The expected share of a name's right images that may be dropped.
     doubtful_below: float = 0.6  # Kept images under it get scores from 0.5 up to it.
+    wrong_mean: float = 0.25  # Of wrong images' scores, in standard deviations of the negatives'.
+    wrong_variance: float = 0.9
+    min_spread: float = 1.15  # Broad names stay under it, and half-wrong pools pass it.
 
 
 CUT = CutParameters()
@@ -51,15 +54,13 @@ def platt_scaled(scores: Floats, statistics: Floats, model: Mapping[str, Floats]
 
 def pool_statistics(visual: VisualScores, candidates: Integers, positives: Integers) -> Floats:
     """Describe the candidates' scores, mostly in standard deviations of the negatives' scores."""
-    negatives = np.concatenate([visual.others, visual.generic])
-    centre, scale = negatives.mean(), negatives.std() + 1e-9
-    scores = (visual.plain[candidates] - centre) / scale
-    count, mean = len(scores), scores.mean()
-    spread = np.sqrt((count * scores.var() + _PRIOR_COUNT) / (count + _PRIOR_COUNT))
+    standard = _standardised(visual)
+    scores = standard.plain[candidates]
+    count, mean, spread = len(scores), scores.mean(), _spread(scores)
     skew = (((scores - mean) / spread) ** 3).mean()
     quantiles = np.quantile(scores, _QUANTILES)
     # Wrong images score no better than many of the other names' images do.
-    outscored = ((visual.others[:, None] - centre) / scale > quantiles[:3]).sum(axis=0)
+    outscored = (standard.others[:, None] > quantiles[:3]).sum(axis=0)
     others = len(visual.others)
     return np.array(
         [
@@ -67,12 +68,36 @@ def pool_statistics(visual: VisualScores, candidates: Integers, positives: Integ
             *np.sqrt(outscored / (others + _PRIOR_COUNT)),
             np.log(spread),
             skew,
-            np.log(count),
+            count**-0.5,
+            _wrong_share_by_moments(mean, spread),
             min(others / _AMPLE_NEGATIVES, 1),
             others / (others + _PRIOR_COUNT),
-            np.arcsinh((visual.plain[positives].mean() - centre) / scale - mean),
+            np.arcsinh(standard.plain[positives].mean() - mean),
         ]
     )
+
+
+def is_mixed(visual: VisualScores, candidates: Integers) -> bool:
+    """Whether the scores spread more widely than the negatives' do. If not, a cut is at random."""
+    return _spread(_standardised(visual).plain[candidates]) >= CUT.min_spread
+
+
+def _standardised(visual: VisualScores) -> VisualScores:
+    negatives = np.concatenate([visual.others, visual.generic])
+    centre, scale = negatives.mean(), negatives.std() + 1e-9
+    return VisualScores(*((scores - centre) / scale for scores in astuple(visual)))
+
+
+def _spread(scores: Floats) -> float:
+    return float(
+        np.sqrt((len(scores) * scores.var() + _PRIOR_COUNT) / (len(scores) + _PRIOR_COUNT))
+    )
+
+
+def _wrong_share_by_moments(mean: float, spread: float) -> float:
+    """Right images raise the mean, but only a mix of right and wrong images widens the spread."""
+    excess = max(spread**2 - CUT.wrong_variance, 0)
+    return excess / (excess + max(mean - CUT.wrong_mean, 0.1) ** 2)
 
 
 def cut_point(probabilities: Floats, budget: float, max_probability: float) -> float:

@@ -19,11 +19,11 @@ from processing.svm import RbfSvm
 
 @dataclass(frozen=True)
 class FeedbackParameters:
-    """Chosen on the seen names of `pools`, with labels picked in each way that the benchmark has."""
+    """Chosen on the seen names of `pools`, with labels picked in several ways."""
 
     earlier_weight: float  # The new log odds are these multiples of the earlier ones
     svm_weight: float  # and of the SVM's score.
-    loss_budget: float  # The expected share of the right images that labels may drop.
+    loss_budget: float = 0.003  # The expected share of the right images that labels may drop.
     label_target: float = 1.3
     label_ridge: float = 0.05
     unlabelled_ridge: float = 0.8
@@ -35,9 +35,9 @@ class FeedbackParameters:
     max_between_groups: float = 0.1  # As a share of the smaller group.
 
 
-FROM_APPEARANCE = FeedbackParameters(earlier_weight=0.5, svm_weight=4, loss_budget=0.012)
-# An image-text model knows more than the SVM does, and its low probabilities leave less slack.
-FROM_MEANING = FeedbackParameters(earlier_weight=1, svm_weight=2, loss_budget=0.003)
+FROM_APPEARANCE = FeedbackParameters(earlier_weight=0.5, svm_weight=4)
+# An image-text model knows more than the SVM does.
+FROM_MEANING = FeedbackParameters(earlier_weight=1, svm_weight=2)
 
 
 def with_feedback(
@@ -59,11 +59,13 @@ def with_feedback(
     learnt = _self_trained(probabilities, features, labels, candidates, parameters)
     # Labelled images use up the budget too, with their leave-one-out probabilities. Otherwise
     # rejecting the wrong images would push right ones into their place at the bottom.
-    budget = parameters.loss_budget * learnt[candidates].sum()
-    point = cut_point(learnt[candidates][is_kept[candidates]], budget, CUT.max_probability)
+    # Self-training can be too sure, so the earlier probability has an equal say.
+    risks = (learnt + probabilities) / 2
+    budget = parameters.loss_budget * risks[candidates].sum()
+    point = cut_point(risks[candidates][is_kept[candidates]], budget, CUT.max_probability)
     stays = is_kept | (learnt >= 0.5)
     if (labels < 0).any():
-        stays &= (learnt >= point) | (learnt >= probabilities)
+        stays &= (risks >= point) | (learnt >= probabilities)
     is_alike = _in_rejected_group(probabilities, features, labels, unlabelled, parameters)
     learnt = np.where(is_alike, learnt * CUT.max_probability, learnt)
     return as_scores(learnt, stays & ~is_alike)

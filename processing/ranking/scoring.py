@@ -1,4 +1,4 @@
-"""Score one name's images by their text and by what they have in common, as Schroff and others do."""
+"""Score one name's images by their text and by what they share, as Schroff and others do."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from processing.arrays import Floats, Integers
 from processing.numeric import logistic
-from processing.ranking.cut import as_scores, default_cut, visual_log_odds
+from processing.ranking.cut import as_scores, default_cut, is_mixed, visual_log_odds
 from processing.ranking.visual import VisualScores, best_by_text, visual_scores
 
 
@@ -50,7 +50,8 @@ def score_images(
     visual = against_other_names(features, positives, negatives)
     prior = text_prior(text, candidates)
     probabilities = logistic(visual_log_odds(visual, candidates, positives) + prior)
-    return Scores(as_scores(probabilities, default_cut(probabilities, candidates)), visual.refined)
+    is_kept = default_cut(probabilities, candidates) | (not is_mixed(visual, candidates))
+    return Scores(as_scores(probabilities, is_kept), visual.refined)
 
 
 def text_prior(text: Floats, candidates: Integers) -> Floats:
@@ -61,7 +62,7 @@ def text_prior(text: Floats, candidates: Integers) -> Floats:
 def against_other_names(
     features: Floats, positives: Integers, negatives: Negatives
 ) -> VisualScores:
-    """SVM scores, without the negatives of names that it confuses with this one, as mug with cup."""
+    """SVM scores, without the negatives of names that are like this one, as mug is like cup."""
 
     def against(others: Floats) -> VisualScores:
         # The run's own images are the better negatives, since they share its kind of clutter.

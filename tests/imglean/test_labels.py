@@ -3,10 +3,10 @@ import shutil
 import numpy as np
 import pytest
 
+from benchmarks.labels import STRATEGIES
 from cluster.run.manifest import writing
 from cluster.store import open_store
 from imglean import InputError, Run
-from benchmarks.labels import STRATEGIES
 from processing.numeric import logistic
 from processing.ranking.cut import as_scores, default_cut
 from processing.ranking.feedback import FROM_APPEARANCE, FROM_MEANING, with_feedback

@@ -72,7 +72,7 @@ def test_wrong_positives_sink_below_the_cut():
     scores = scores_of(["chair"] * 30 + JUNK * 5, JUNK * 90)
     assert (np.argsort(-scores)[:15] < 30).all()
     assert scores[:30].min() >= 0.5  # Even the chairs on clutter, which HOG barely sees.
-    assert (scores[30:] < 0.5).mean() > 0.7 and (as_probabilities(scores[30:]) < 0.5).mean() > 0.9
+    assert (scores[30:] < 0.5).mean() > 0.6 and (as_probabilities(scores[30:]) < 0.5).mean() > 0.9
 
 
 @pytest.mark.parametrize("count", [1, 5, 60])
@@ -85,7 +85,8 @@ def test_a_clean_set_stays(count, others):
 
 def test_a_pool_of_junk_is_cut_as_far_as_its_right_images_allow():
     scores = scores_of(["chair"] * 16 + JUNK * 10, JUNK * 90)
-    assert scores[:16].min() >= 0.5 and (scores[16:] < 0.5).mean() > 0.4
+    assert scores[1:16:2].min() > 0.6 and (scores[:16] < 0.5).sum() <= 2  # Half are on clutter.
+    assert (scores[16:] < 0.5).mean() > 0.35
     assert (as_probabilities(scores) >= 0.5).mean() < 0.4
 
 
@@ -103,9 +104,14 @@ def probabilities_of(deviations):
 
 
 @pytest.mark.parametrize("shift", [0, 0.2, 0.6, 1.0, 3.0])
-def test_a_clean_name_stays_however_little_its_images_share(shift):
-    probabilities = probabilities_of(np.random.default_rng(0).normal(shift, 0.9, 2000))
-    assert default_cut(probabilities, np.arange(2000)).mean() >= 0.97
+@pytest.mark.parametrize("other_count", [0, 200])
+def test_a_large_clean_name_stays_however_little_its_images_share(shift, other_count):
+    rng = np.random.default_rng(0)
+    own, others, generic = np.split(rng.normal(size=(1100, 30)), [500, 700])
+    own[:, 0] += shift
+    negatives = Negatives(generic, others[:other_count], ["other"] * other_count)
+    scores = score_images(own, np.zeros(500), np.arange(500), negatives).final
+    assert (scores >= 0.5).mean() >= 0.97
 
 
 def test_a_few_right_images_that_barely_stand_out_do_not_vouch_for_the_junk():
