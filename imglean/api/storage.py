@@ -1,13 +1,15 @@
 """The methods of `Run` that add to its stored images, and check them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from cluster.engine import open_engine
 from cluster.errors import DamageError, InputError, check_choice
 from cluster.run.manifest import writing
+from cluster.store import open_store
 from crawler.keywords.names import Kind
 from imglean.api.base import RunBase
 from imglean.dataset.kinds import record_kinds
@@ -28,35 +30,43 @@ class StorageMethods(RunBase):
         kind: Kind = "object",
         sync: bool = False,
         names: "Names | None" = None,
+        columns: Mapping[str, str] | None = None,
     ) -> "Status":
-        """Take in a folder whose subfolders are names, or a table with a column `path`.
+        """Take in a folder, an archive, a Parquet file of images, a table of paths or another run.
 
         Adding it again takes new and changed files, and follows moves and renames. Files that
         have gone keep their rows unless `sync` is true. The status's remarks say what changed.
-        `names` is a names file, or `Name` objects, which say what the names mean.
+        `names` is a names file, or `Name` objects, which say what the names mean. `columns` maps
+        fields to a table's own headings, as in `{"name": "breed"}`.
         """
         from cluster.run.rows import check_row_log
         from imglean.inputs.adding import add_files
-        from imglean.inputs.folders import LocalFile, absolute, local_images
+        from imglean.inputs.columns import checked_columns
+        from imglean.inputs.datasets import LocalFile, read_dataset
+        from imglean.inputs.folders import absolute, is_run
         from imglean.inputs.meanings import given_meanings
+        from imglean.inputs.merging import check_mergeable, merge_run
 
         check_choice("kind", kind, get_args(Kind))
-        settings = self._settings(may_be_new=True)
+        settings, columns = self._settings(may_be_new=True), checked_columns(columns)
         meanings = given_meanings(names, download_wordnet=settings.crawl.download_wordnet)
-        source, remarks = absolute(Path(path)), list[str]()
-        files = [
-            LocalFile(file, row | {"curated": curated or None})
-            for file, row in local_images(Path(path), remarks.append)
-        ]
-        if not files:
-            raise InputError(f"{path} holds no images.")
+        marks: dict[str, Any] = {"curated": True} if curated else {}
+        other, files, remarks = None, list[LocalFile](), list[str]()
+        if "://" in str(path) or is_run(Path(path)):
+            if sync or columns or kind != "object":
+                raise InputError("A run is added as it is, without --sync, --column or --kind.")
+            check_mergeable(self._store, other := open_store(path))
+        else:
+            found = read_dataset(Path(path), columns, remarks.append)
+            files = [LocalFile(file, row | marks) for file, row in found]
         with writing(self._store, settings.model_dump(mode="json")):
-            record_kinds(
-                self._store, {str(row["name"]): kind for _, row in files if row.get("name")}
-            )
+            record_kinds(self._store, {row["name"]: kind for _, row in files if row["name"]})
             meanings.record(self._store)
-            max_pixels = settings.crawl.max_pixels
-            changes = add_files(self._store, source, files, max_pixels, sync, self._progress)
+            if other:
+                changes = merge_run(self._store, other, marks, self._progress)
+            else:
+                source, max_pixels = absolute(Path(path)), settings.crawl.max_pixels
+                changes = add_files(self._store, source, files, max_pixels, sync, self._progress)
         try:
             check_row_log(self._store)
         except DamageError as error:  # Adding is safe all the same, since it only appends.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from cluster.errors import InputError
 from imglean.dataset.steps import STEPS
 from imglean.models import MODELS
 
@@ -30,6 +31,10 @@ NamesFile = Annotated[
     Option(
         "--names", metavar="FILE", help="A table of name, sense, description, not and examples."
     ),
+]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="FIELD=HEADING", help="As in name=breed. Repeatable."),
 ]
 KindOption = Annotated[
     Literal["object", "creator", "place"],
@@ -112,6 +117,13 @@ class Processing:
             "filter.keep_drawings": self.keep_drawings,
             "rank.min_score": self.min_score,
         }
+
+
+def column_headings(assignments: list[str] | None) -> dict[str, str]:
+    pairs = [text.partition("=") for text in assignments or ()]
+    if not all(heading.strip() for _, _, heading in pairs):
+        raise InputError("Write --column as FIELD=HEADING, as in --column name=breed.")
+    return {field: heading for field, _, heading in pairs}
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,7 +1,6 @@
 """The commands that add to a run's stored images, and check them."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -9,11 +8,13 @@ from typer import Argument, Option
 from cluster.errors import ImgleanError
 from imglean.cli.app import app
 from imglean.cli.options import (
+    Columns,
     Common,
     KindOption,
     NamesFile,
     Output,
     RunArgument,
+    column_headings,
     with_option_groups,
 )
 from imglean.cli.terminal import TerminalProgress, conclude, print_json_lines, say
@@ -25,7 +26,9 @@ if TYPE_CHECKING:
 @app.command()
 @with_option_groups
 def add(
-    path: Annotated[Path, Argument(help="A folder (subfolder = name), or a table with `path`.")],
+    path: Annotated[
+        str, Argument(help="A folder (subfolder = name), archive, table or other run.")
+    ],
     output: Output,
     common: Common,
     curated: Annotated[
@@ -33,6 +36,7 @@ def add(
     ] = False,
     kind: KindOption = "object",
     names: NamesFile = None,
+    columns: Columns = None,
     sync: Annotated[
         bool, Option("--sync", help="Drop the rows of files that have gone from PATH.")
     ] = False,
@@ -40,7 +44,12 @@ def add(
     """Take in local images. Adding again follows changes, moves and renames."""
     with TerminalProgress() as progress:
         result = common.open(output, progress).add(
-            path, curated=curated, kind=kind, sync=sync, names=names
+            path,
+            curated=curated,
+            kind=kind,
+            sync=sync,
+            names=names,
+            columns=column_headings(columns),
         )
     conclude(result, common.json)
 

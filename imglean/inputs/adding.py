@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
@@ -23,8 +25,17 @@ from cluster.store import Store
 from crawler.messages import failure
 from imglean.dataset.kinds import read_kinds, record_kinds
 from imglean.dataset.labels import append_labels, read_labels
-from imglean.inputs.changes import Changes, Key, file_stamp, find_departures, key_of, pair_moves
-from imglean.inputs.folders import LocalFile, read_file
+from imglean.inputs.changes import (
+    Changes,
+    Key,
+    file_stamp,
+    find_departures,
+    is_present,
+    key_of,
+    pair_moves,
+)
+from imglean.inputs.containers import PictureReader
+from imglean.inputs.datasets import LocalFile
 from processing.images.intake import admit
 from processing.reasons import Reason, Refusal
 
@@ -39,84 +50,95 @@ def add_files(
     sync: bool,
     progress: Progress,
 ) -> Changes:
-    """Store the new and changed `files` of a folder or table, and follow those that moved.
+    """Store the new and changed `files` of a dataset, and follow those that moved.
 
     With `sync`, the rows of files that have gone from `source` are withdrawn. No bytes or labels
     are ever deleted. This runs in the driver, since the files are on its machine.
     """
-    log = row_log(store)
-    earlier = _current_file_rows(log)
-    gone, elsewhere = find_departures(source, files, earlier)
-    moves = pair_moves(files, earlier, gone, elsewhere)
-    moved = {key_of(row) for row in moves.values()}
-    gone = [row for row in gone if key_of(row) not in moved]
-    _carry_labels(store, moves, earlier)
-    changes = Changes(gone=len(gone), is_synced=sync)
+    with closing(PictureReader()) as reader:
+        log = row_log(store)
+        earlier = _current_file_rows(log)
+        gone, elsewhere = find_departures(source, files, earlier)
+        moves = pair_moves(files, earlier, gone, elsewhere, reader)
+        moved = {key_of(row) for row in moves.values()}
+        gone = [row for row in gone if key_of(row) not in moved]
+        _carry_labels(store, moves, earlier)
+        intake = _Intake(reader, max_pixels, Changes(gone=len(gone), is_synced=sync))
 
-    most = min(max(len(files) // _SHARDS, _SHARD_FILES[0]), _SHARD_FILES[1])
-    shard, rows = Shard(FILE_SHARDS), list[Row]()
-    for done, (path, candidate) in enumerate(files, 1):
-        stamp = file_stamp(path, max_pixels)
-        known, origin = earlier.get(key_of(candidate)), moves.get(key_of(candidate))
-        if origin:
-            # One row file holds both halves of a move, so that a kill cannot part them.
-            outcome = _outcome(origin) if origin["id"] else _store(path, None, shard, max_pixels)
-            rows += tombstone(origin), with_outcome(candidate, outcome | {"stamp": stamp})
-            changes.moved += 1
-        elif known:
-            file = LocalFile(path, candidate)
-            rows += _updates(file, stamp, known, shard, max_pixels, changes)
-        else:
-            outcome = _store(path, None, shard, max_pixels)
-            rows.append(with_outcome(candidate, outcome | {"stamp": stamp}))
-            changes.new += 1
-        if shard.is_full or len(rows) >= most or done == len(files):
-            if shard.size:
-                shard.write(store)
-            log.append(rows)
-            shard, rows = Shard(FILE_SHARDS), []
-        progress.update("adding", done, len(files))
+        most = min(max(len(files) // _SHARDS, _SHARD_FILES[0]), _SHARD_FILES[1])
+        rows: list[Row] = []
+        for done, file in enumerate(files, 1):
+            rows += intake.rows_for(
+                file, earlier.get(key_of(file.row)), moves.get(key_of(file.row))
+            )
+            if intake.shard.is_full or len(rows) >= most or done == len(files):
+                if intake.shard.size:
+                    intake.shard.write(store)
+                log.append(rows)
+                intake.shard, rows = Shard(FILE_SHARDS), []
+            progress.update("adding", done, len(files))
     if sync:
         log.append([tombstone(row) for row in gone])
-    return changes
+    return intake.changes
 
 
-def _updates(
-    file: LocalFile, stamp: str | None, known: Row, shard: Shard, max_pixels: int, changes: Changes
-) -> Iterator[Row]:
-    """Yield the rows that bring a known file up to date, and count it in `changes`."""
-    outcome = _outcome(known)
-    if known["stamp"] != stamp:
-        fresh = _store(file.path, known, shard, max_pixels) | {"stamp": stamp}
-        is_missing = stamp is None
-        if known["id"] and is_missing and not changes.is_synced:
+@dataclass
+class _Intake:
+    """Fills a shard with files, and counts what became of them."""
+
+    reader: PictureReader
+    max_pixels: int
+    changes: Changes
+    shard: Shard = field(default_factory=lambda: Shard(FILE_SHARDS))
+
+    def rows_for(self, file: LocalFile, known: Row | None, origin: Row | None) -> list[Row]:
+        """Make a file's new rows. `known` is its present row, and `origin` one that it moved from.
+
+        One row file must hold them all, so that a kill cannot part the halves of a move.
+        """
+        stamp = file_stamp(file.path, self.max_pixels)
+        if known:
+            return list(self._updates(file, stamp, known))
+        outcome = _outcome(origin) if origin and origin["id"] else self._store(file, None)
+        row = with_outcome(file.row, outcome | {"stamp": stamp})
+        if origin:
+            self.changes.moved += 1
+            return [tombstone(origin), row]
+        self.changes.new += 1
+        return [row]
+
+    def _updates(self, file: LocalFile, stamp: str | None, known: Row) -> Iterator[Row]:
+        outcome, changes = _outcome(known), self.changes
+        if known["stamp"] != stamp:
+            fresh = self._store(file, known) | {"stamp": stamp}
+            is_missing = stamp is None
+            if known["id"] and is_missing and not changes.is_synced:
+                changes.gone += 1
+                return
+            if known["id"] and not is_missing and fresh.get("reason") == Reason.UNREADABLE:
+                changes.unreadable += 1  # It may be locked for a moment, so its stored copy stays.
+                return
+            if known["id"] and not fresh.get("id"):
+                yield tombstone(known)  # Otherwise the stored bytes would outrank the failure.
+            outcome = fresh
+        row = with_outcome(file.row, outcome)
+        is_same = all(known[key] == row.get(key) for key in (*CANDIDATE.names, "id", "reason"))
+        if known["id"] and stamp is None:
             changes.gone += 1
-            return
-        if known["id"] and not is_missing and fresh.get("reason") == Reason.UNREADABLE:
-            changes.unreadable += 1  # It may be locked for a moment, so its stored copy stays.
-            return
-        if known["id"] and not fresh.get("id"):
-            yield tombstone(known)  # Otherwise the stored bytes would outrank the failure.
-        outcome = fresh
-    row = with_outcome(file.row, outcome)
-    is_same = all(known[column] == row.get(column) for column in (*CANDIDATE.names, "id", "reason"))
-    if known["id"] and stamp is None:
-        changes.gone += 1
-    elif is_same:
-        changes.unchanged += 1
-    else:
-        changes.changed += 1
-    if not is_same or known["stamp"] != stamp:
-        yield row
+        elif is_same:
+            changes.unchanged += 1
+        else:
+            changes.changed += 1
+        if not is_same or known["stamp"] != stamp:
+            yield row
 
-
-def _store(path: Path, known: Row | None, shard: Shard, max_pixels: int) -> Row:
-    """Put a file into the shard unless `known` has its bytes already, and return the outcome."""
-    try:
-        image = admit(read_file(path), max_pixels)
-    except Refusal as refusal:
-        return failure(refusal)
-    return _outcome(known) if known and known["id"] == image.id else shard.add(image)
+    def _store(self, file: LocalFile, known: Row | None) -> Row:
+        """Put a file into the shard unless `known` has its bytes, and return the outcome."""
+        try:
+            image = admit(self.reader.read(file.path), self.max_pixels)
+        except Refusal as refusal:
+            return failure(refusal)
+        return _outcome(known) if known and known["id"] == image.id else self.shard.add(image)
 
 
 def _outcome(row: Row) -> Row:
@@ -140,7 +162,7 @@ def _carry_labels(store: Store, moves: dict[Key, Row], earlier: dict[Key, Row]) 
     new_names = {key_of(row): name for (name, _), row in moves.items()}
     targets = defaultdict(set)
     for key in earlier:
-        if key in new_names or file_stamp(Path(key[1]), 0):
+        if key in new_names or is_present(key[1]):
             targets[key[0]].add(new_names.get(key, key[0]))
     known_names = {name for name, _ in earlier}
     renamed = {

@@ -1,107 +1,139 @@
 """Tables of images, by `url` or by `path`, as rows of a run."""
 
-import math
-import unicodedata
-from collections.abc import Iterator, Mapping
-from functools import cache
+import re
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import orjson
 
 from cluster.errors import InputError
 from cluster.run.rows import Row
-from imglean.inputs.tables import column_key, read_records
+from cluster.store.strays import is_stray
+from imglean.inputs.columns import PATH_COLUMNS, URL_COLUMNS, ColumnMap
+from imglean.inputs.tables import PICTURE_NAME, Record, read_records, table_suffix
 
-URL_COLUMNS = ("url", "urls", "image_url", "image_link", "img_url", "photo_url", "downloadurl")
-PATH_COLUMNS = ("path", "file", "filename", "file_name", "file_path")
-# The first heading present fills a column. `text` is the caption of img2dataset's usual lists.
-_HEADINGS = {
-    "caption": ("caption", "text"),
-    "licence": ("licence", "license"),
-    "lat": ("lat", "latitude"),
-    "lon": ("lon", "longitude", "lng"),
-    **{name: (name,) for name in ("name", "title", "creator", "author", "page_url", "tags")},
-}
-_UNKNOWN = {"nan", "na", "n/a", "#n/a", "null", "none", "-"}
-_LIST_SUFFIXES = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet"}
+Remark = Callable[[str], None]
+
+_LIST_SUFFIXES = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"}
+_SAMPLE_ROWS = 1000
 
 
-def read_url_list(path: Path, columns: Mapping[str, str]) -> Iterator[Row]:
-    """Yield the rows of a list, or of a folder of lists.
+class NoSourceColumnError(InputError):
+    """No column of the table holds URLs, or paths."""
 
-    `columns` may give the headings of the `source` and `caption` columns.
-    """
+
+class SourceKind(NamedTuple):
+    """How the column that locates each picture is found."""
+
+    field: str
+    headings: tuple[str, ...]
+    value: re.Pattern[str]  # For tables without a known heading.
+    companion: str  # The field of the other column, where there are two and no header.
+
+
+URLS = SourceKind("url", URL_COLUMNS, re.compile(r"(?i)https?://\S+"), "caption")
+PATHS = SourceKind("path", PATH_COLUMNS, PICTURE_NAME, "name")
+
+
+def read_url_list(
+    path: Path, columns: Mapping[str, str], remark: Remark = lambda _: None
+) -> Iterator[Row]:
+    """Yield the rows of a list, or of a folder of lists. `columns` maps fields to headings."""
     files = [path]
     if path.is_dir():
         files = [
             file
             for file in sorted(path.iterdir())
-            if Path(file.name.lower().removesuffix(".gz")).suffix in _LIST_SUFFIXES
+            if table_suffix(file) in _LIST_SUFFIXES and not is_stray(file.name)
         ]
     has_url = False
     for file in files:
         skipped: list[Row] = []
-        for _, row in catalogue_entries(file, URL_COLUMNS, columns):
+        for _, row in catalogue_entries(file, URLS, columns, remark):
             is_url = "://" in row["source"][:12]
             if has_url or is_url:
                 has_url = True
                 yield from skipped
                 skipped = []
                 yield row
-            elif len(skipped) > 1000:
+            elif len(skipped) > _SAMPLE_ROWS:
                 break
             elif len(row) > 1 or "/" in row["source"]:  # Bare words above a plain list are a title.
                 skipped.append(row)
     if not has_url:
         raise InputError(
             f"{path} holds no URLs. Give one on each line, or a table with a column `url`; "
-            "--url-column names another."
+            "--column url=HEADING names another."
         )
 
 
 def catalogue_entries(
-    path: Path, main: tuple[str, ...], columns: Mapping[str, str]
+    path: Path, kind: SourceKind, columns: Mapping[str, str], remark: Remark
 ) -> Iterator[tuple[str, Row]]:
-    """Yield each row of a table with its place. The first of `main` that it has is the source."""
-    headings = {"source": (*main, ""), **_HEADINGS}
-    headings |= {column: (column_key(heading),) for column, heading in columns.items()}
-
-    @cache
-    def layout(written: tuple[str, ...]) -> dict[str, str]:
-        """Map each heading that fills a known column to that column."""
-        present = {column_key(heading): heading for heading in written}
-        found = {}
-        for column, keys in headings.items():
-            if (key := next((key for key in keys if key in present), None)) is not None:
-                found[present[key]] = column
-        return found
-
-    for place, record in read_records(path, set(headings["source"]) - {""}):
-        known = layout(tuple(record))
-        if "source" not in known.values():
-            wanted, have = headings["source"][0], ", ".join(record)
-            raise InputError(f"{place}: no column `{wanted}` among {have}.")
-        row: Row = {"source": ""}
-        extra = {}
-        for heading, value in record.items():
-            column = known.get(heading)
-            if value is None or value == "" or value != value:  # NaN is pandas' empty cell.
-                continue
-            if column is None:
-                extra[heading] = value
-            elif column in ("lat", "lon"):
-                is_unknown = str(value).strip().lower() in _UNKNOWN
-                row[column] = None if is_unknown else _degrees(value, column, place)
-            else:
-                row[column] = str(value).strip()
-        if "" in known and ("\t" in row["source"] or _has_later_url(row["source"])):
-            raise InputError(
-                f"{place}: this looks like a table, but no column is headed `{main[0]}`."
+    """Yield each row of a table with its place. `remark` hears of any column that was guessed."""
+    records = read_records(path, ColumnMap(kind.headings, columns).header_marks, kind.value)
+    if not (sample := list(islice(records, _SAMPLE_ROWS))):
+        return
+    mapping = _fitted_map(path, [record for _, record in sample], kind, columns, remark)
+    for place, record in chain(sample, records):
+        row = {"source": ""} | mapping.row(record, place)
+        if "" in record and ("\t" in row["source"] or _has_later_url(row["source"])):
+            raise NoSourceColumnError(
+                f"{place}: this looks like a table, but no column is headed `{kind.field}`."
             )
-        if extra:
-            row["extra"] = orjson.dumps(extra, default=str).decode()
         yield place, row
+
+
+def _fitted_map(
+    path: Path, sample: list[Record], kind: SourceKind, columns: Mapping[str, str], remark: Remark
+) -> ColumnMap:
+    """Find the source column by its heading, or else as the only one with such values."""
+    headings = tuple(dict.fromkeys(heading for record in sample for heading in record))
+    mapping = ColumnMap(kind.headings, columns)
+    mapping.check_chosen(headings, path)
+    guessed = {}
+    if "source" not in mapping.fields_of(headings).values():
+        found = [
+            heading
+            for heading in headings
+            if heading not in mapping.fields_of(headings)
+            and 2 * sum(bool(kind.value.fullmatch(str(row.get(heading)))) for row in sample)
+            >= len(sample)
+        ]
+        if len(found) != 1:
+            raise NoSourceColumnError(
+                f"{path}: no column `{kind.field}` among {', '.join(headings)}. "
+                f"Choose one with --column {kind.field}=HEADING."
+            )
+        guessed["source"] = found[0]
+    if headings == ("1", "2") and kind.companion not in columns:
+        for free in set(headings) - {*columns.values(), *guessed.values()}:
+            guessed[kind.companion] = free
+    if guessed:
+        readings = (
+            f"column {heading} as the {kind.field if field == 'source' else field}"
+            for field, heading in guessed.items()
+        )
+        remark(f"{path.name}: read {', and '.join(readings)}. --column FIELD=HEADING changes that.")
+    mapping = ColumnMap(kind.headings, {**columns, **guessed})
+    fields = mapping.fields_of(headings)
+    if kind is PATHS or not {"caption", "title"} & set(fields.values()):
+        remark_if_nameless(path.name, headings, fields, remark)
+    return mapping
+
+
+def remark_if_nameless(
+    table: str, headings: tuple[str, ...], fields: Mapping[str, str], remark: Remark
+) -> None:
+    """Say so if a table has no column of names, but has others that could be one."""
+    if "name" not in fields.values() and (others := [h for h in headings if h not in fields]):
+        remark(
+            f"{table} has no column `name`, `label` or `class`, so its pictures have no name. "
+            f"If one of its other columns ({', '.join(others[:8])}) holds the names, give "
+            "--column name=HEADING."
+        )
 
 
 def merge_repeat(first: Row, repeat: Row) -> None:
@@ -124,28 +156,5 @@ def merge_repeat(first: Row, repeat: Row) -> None:
         first["extra"] = orjson.dumps(extra).decode()
 
 
-def position_in(values: Mapping[str, Any], place: str) -> tuple[float, float] | None:
-    """Read the latitude and longitude of a record whose headings are `column_key`s."""
-    found = [
-        _degrees(values[key], column, place)
-        for column in ("lat", "lon")
-        for key in [heading for heading in _HEADINGS[column] if heading in values][:1]
-        if str(values[key]).strip().lower() not in _UNKNOWN
-    ]
-    return (found[0], found[1]) if len(found) == 2 else None
-
-
 def _has_later_url(line: str) -> bool:
     return not line.lower().startswith("http") and (",http" in line or ";http" in line)
-
-
-def _degrees(value: Any, column: str, place: str) -> float:
-    text = unicodedata.normalize("NFKC", str(value))  # Full-width signs and digits.
-    try:
-        degrees = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("°"))
-    except ValueError:
-        degrees = math.nan
-    limit = 90 if column == "lat" else 180
-    if not abs(degrees) <= limit:
-        raise InputError(f"{place}: {column} is {value!r}, not degrees from -{limit} to {limit}.")
-    return degrees

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cluster.run.rows import Row
-from imglean.inputs.folders import LocalFile, as_text, read_file
+from imglean.inputs.containers import Packed, PictureReader, container_of
+from imglean.inputs.datasets import LocalFile
+from imglean.inputs.folders import as_text
 from processing.reasons import Refusal
 
 Key = tuple[str | None, str]  # A name and a source.
@@ -51,13 +53,20 @@ def key_of(row: Row) -> Key:
     return row.get("name"), row["source"]
 
 
-def file_stamp(path: Path, max_pixels: int) -> str | None:
+def file_stamp(path: Path | Packed, max_pixels: int) -> str | None:
     """Describe what a file's outcome depends on, or return None if the file is absent."""
+    if isinstance(path, Packed):
+        return f"{path.stamp} {max_pixels}"
     try:
         status = path.stat()
     except (OSError, ValueError):
         return None
     return f"{status.st_size} {status.st_mtime_ns} {status.st_mode} {max_pixels}"
+
+
+def is_present(source: str) -> bool:
+    """Tell whether a row's file, or the container that it came from, is still there."""
+    return bool(file_stamp(Path(source), 0) or container_of(Path(source)))
 
 
 def find_departures(
@@ -86,7 +95,11 @@ def find_departures(
 
 
 def pair_moves(
-    files: Sequence[LocalFile], earlier: Mapping[Key, Row], own: list[Row], others: list[Row]
+    files: Sequence[LocalFile],
+    earlier: Mapping[Key, Row],
+    own: list[Row],
+    others: list[Row],
+    reader: PictureReader,
 ) -> dict[Key, Row]:
     """Find, for each new file that is an old one moved or renamed, the row that it had.
 
@@ -96,16 +109,10 @@ def pair_moves(
     new = [file for file in files if key_of(file.row) not in earlier]
     if not new:
         return {}
-    names, is_table = {file.row.get("name") for file in new}, "catalogue" in new[0].row
-    vanished = [
-        row
-        for row in others
-        if row["name"] in names
-        and bool(row["catalogue"]) == is_table
-        and file_stamp(Path(row["source"]), 0) is None
-    ]
+    groups = {_group(file.row) for file in new}
+    vanished = [row for row in others if _group(row) in groups and not is_present(row["source"])]
     sizes = {_size(row["stamp"]) for row in (*own, *vanished)}
-    identities = {key_of(file.row): _identities(file, sizes) for file in new}
+    identities = {key_of(file.row): _identities(file, sizes, reader) for file in new}
     moves: dict[Key, Row] = {}
     taken: set[Key] = set()
 
@@ -127,19 +134,23 @@ def pair_moves(
     match(own, lambda row: row["file_name"])
     match(own, lambda row: row.get("name"))
     match(own, lambda row: None)
-    match(vanished, lambda row: (row.get("name"), row["file_name"]))
-    match(vanished, lambda row: row.get("name"))
+    match(vanished, lambda row: (_group(row), row["file_name"]))
+    match(vanished, _group)
     return moves
 
 
-def _identities(file: LocalFile, sizes: set[str | None]) -> list[str]:
+def _group(row: Row) -> tuple[str | None, bool]:
+    return row.get("name"), bool(row.get("catalogue"))
+
+
+def _identities(file: LocalFile, sizes: set[str | None], reader: PictureReader) -> list[str]:
     """Return what an earlier row of this file could be known by. Few files need to be read."""
     stamp = file_stamp(file.path, 0)
     if _size(stamp) not in sizes:
         return []
     identities = [_unstored_identity(stamp, file.row["source"])]
     with suppress(Refusal):
-        identities.insert(0, hashlib.sha256(read_file(file.path)).hexdigest())
+        identities.insert(0, hashlib.sha256(reader.read(file.path)).hexdigest())
     return identities
 
 

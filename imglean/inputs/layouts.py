@@ -16,7 +16,7 @@ _SPLITS = {word: split for split, words in _SPELLINGS.items() for word in words}
 _SPLIT_FOLDER = re.compile(
     rf"(?P<prefix>.+[ _-])?(?P<word>{'|'.join(_SPLITS)})(?:[ _-]?(?:set|data|images?|imgs?|\d+))*"
 )
-_NOT_NAMES = {"images", "image", "imgs", "img", "jpegimages", "data", "dataset", "_unnamed"}
+NOT_NAMES = {"images", "image", "imgs", "img", "jpegimages", "data", "dataset", "_unnamed"}
 
 
 class Place(NamedTuple):
@@ -65,7 +65,7 @@ def _place(path: Folders, splits: dict[str, str], level: int) -> Place:
     if split:
         is_repeated = len(path) > 2 and path[0] == path[1]  # As unzipping leaves it.
         rest = (*path[:level], *path[level + 1 + is_repeated :])
-        path = tuple(folder for folder in rest if folder.lower() not in _NOT_NAMES)
+        path = tuple(folder for folder in rest if folder.lower() not in NOT_NAMES)
     return Place(path[0] if path else None, split, path[1:])
 
 

@@ -9,7 +9,7 @@ from typing import get_args
 
 from cluster.errors import InputError, check_choice
 from crawler.keywords.names import Kind, Name
-from imglean.inputs.catalogues import position_in
+from imglean.inputs.columns import position_in
 from imglean.inputs.folders import absolute
 from imglean.inputs.tables import column_key, read_records
 

@@ -1,8 +1,7 @@
 """Take pictures again from the files and URLs that they first came from."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import closing, contextmanager, suppress
 from tempfile import TemporaryDirectory
 
 from cluster.engine import Engine
@@ -11,7 +10,7 @@ from cluster.run.rows import Row, row_log
 from cluster.run.shards import read_image
 from cluster.store import Store, open_store
 from crawler.config import CrawlSettings
-from imglean.inputs.folders import read_file
+from imglean.inputs.containers import PictureReader
 from processing.reasons import Reason, Refusal
 
 Reader = Callable[[Row], bytes]  # Gives what a row's source holds now, or raises `Refusal`.
@@ -29,7 +28,7 @@ def open_sources(
 ) -> Iterator[Reader]:
     """Download the URLs of `rows` into a temporary run, and give a reader of files and URLs."""
     urls = sorted({row["source"] for row in rows if row["provider"] != "file"})
-    with TemporaryDirectory(prefix="imglean-repair-") as folder:
+    with TemporaryDirectory(prefix="imglean-repair-") as folder, closing(PictureReader()) as files:
         downloads = open_store(folder)
         if urls:
             with open_engine() as engine:
@@ -40,7 +39,7 @@ def open_sources(
 
         def read(row: Row) -> bytes:
             if row["provider"] == "file":
-                return read_file(Path(row["source"]))
+                return files.read_source(row["source"])
             outcome = outcomes.get(row["source"], {"reason": Reason.DEFERRED, "detail": None})
             if outcome["reason"]:
                 raise Refusal(Reason(outcome["reason"]), outcome["detail"] or "")

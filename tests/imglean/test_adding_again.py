@@ -124,7 +124,7 @@ def test_two_rows_with_one_path_are_merged_aloud_and_lose_nothing(photos, tmp_pa
         "path,title,creator,room\ncat/a.jpg,Rain,,1\ndog/d.jpg,Sun,,\n./cat/a.jpg,Snow,Ann,2\n"
     )
     run = Run(tmp_path / "run")
-    assert "same path twice under one name: line 4 (a.jpg)" in run.add(table).remarks[0]
+    assert "same path twice under one name: line 4 (a.jpg)" in run.add(table).remarks[1]
     row, _ = run.rows()
     assert (row["title"], row["creator"], row["room"]) == ("Rain", "Ann", "1")
     assert row["also_listed"] == "title: Snow; room: 2"

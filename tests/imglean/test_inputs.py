@@ -141,7 +141,7 @@ def test_a_position_in_full_width_digits(saved):
     ("content", "message"),
     [
         ("a,b\n1,2", "holds no URLs"),
-        (f"a chair\t{URL}", "no column is headed `url`"),
+        (f"big\tsmall\n{URL}\t{URL}", "no column `url` among big, small. Choose one"),
         ("url,lat\nhttp://a,95", "line 2: lat"),
     ],
 )

@@ -1,0 +1,102 @@
+"""Copy another run's pictures into a run, with their rows and all that the user said of them."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from cluster.errors import DamageError, InputError
+from cluster.progress import Progress
+from cluster.run.manifest import read_settings
+from cluster.run.rows import SCHEMA, Row, check_row_log, current_rows, row_log
+from cluster.run.shards import FILE_SHARDS, WEB_SHARDS, Shard, read_shard
+from cluster.store import Store
+from imglean.dataset.kinds import read_kinds, record_kinds
+from imglean.dataset.labels import append_labels, read_labels
+from imglean.dataset.meanings import read_meanings, record_meanings, store_example
+from imglean.inputs.changes import Changes, key_of
+from processing.images.intake import Arrival
+
+_ROWS_AT_ONCE = 5000
+
+
+def check_mergeable(store: Store, other: Store) -> None:
+    """Raise unless `other` is a sound run, and not `store` itself."""
+    read_settings(other)
+    if other == store:
+        raise InputError(f"{store.location} cannot be added to itself.")
+    check_row_log(other)
+
+
+def merge_run(store: Store, other: Store, overrides: Row, progress: Progress) -> Changes:
+    """Add the rows of `other` that `store` lacks, or has only as failures. `other` is only read.
+
+    `overrides` are columns to set in each new row. Where the runs disagree on a row, a label, a
+    kind or a meaning, `store` keeps its own.
+    """
+    log, changes = row_log(store), Changes()
+    keys = ["name", "source", "order", "id", "reason"]
+    empty = SCHEMA.empty_table()
+    own = current_rows(pa.concat_tables([empty.select(keys), *log.tables(keys)])).to_pylist()
+    has_bytes = {key_of(row): bool(row["id"]) for row in own}
+    theirs = current_rows(pa.concat_tables([empty, *row_log(other).tables()]))
+    by_shard: dict[str | None, list[int]] = defaultdict(list)
+    for place, row in enumerate(theirs.select(["name", "source", "shard"]).to_pylist()):
+        known = has_bytes.get(key_of(row))
+        if known is None or (row["shard"] and not known):
+            by_shard[row["shard"]].append(place)
+        else:
+            changes.unchanged += 1
+    _merge_user_input(store, other)
+    total = sum(map(len, by_shard.values()))
+    for key, places in by_shard.items():
+        for batch in theirs.take(places).to_batches(None if key else _ROWS_AT_ONCE):
+            rows = [row | overrides for row in batch.to_pylist()]
+            log.append(_copy_shard(store, other, key, rows) if key else rows)
+            changes.new += len(rows)
+            progress.update("merging", changes.new, total)
+    return changes
+
+
+def _copy_shard(store: Store, other: Store, key: str, rows: list[Row]) -> list[Row]:
+    """Write the rows' pictures to a new shard, and return the rows with their new places."""
+    images = {image.id: image for image in read_shard(other, key)}
+    shard, copied = Shard(FILE_SHARDS if key.startswith(FILE_SHARDS) else WEB_SHARDS), []
+    for row in rows:
+        if (image := images.get(row["id"])) is None:
+            raise DamageError(other.location, key, "does not hold the pictures that its rows name")
+        size = row["width"], row["height"]
+        place = shard.add(Arrival(image.id, image.extension, *size, image.data))
+        copied.append(row | {column: place[column] for column in ("shard", "offset", "length")})
+    shard.write(store)
+    return copied
+
+
+def _merge_user_input(store: Store, other: Store) -> None:
+    labels = read_labels(store)
+    verdicts = [
+        (name, image_id, accepted)
+        for name, theirs in read_labels(other).items()
+        for image_id, accepted in theirs.items()
+        if image_id not in labels.get(name, {})
+    ]
+    if verdicts:
+        append_labels(store, verdicts)
+    record_kinds(store, read_kinds(other) | read_kinds(store))
+    own, copy = read_meanings(store), partial(_copy_example, store, other)
+    record_meanings(
+        store,
+        {
+            name: replace(meaning, examples=list(map(copy, meaning.examples)))
+            for name, meaning in read_meanings(other).items()
+            if name not in own
+        },
+    )
+
+
+def _copy_example(store: Store, other: Store, key: str) -> str:
+    try:
+        return store_example(store, other.read(key))
+    except KeyError:
+        raise DamageError(other.location, key, "is missing") from None
