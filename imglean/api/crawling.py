@@ -1,6 +1,6 @@
 """The methods of `Run` that use the network."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from itertools import chain
 from pathlib import Path
@@ -131,9 +131,14 @@ class CrawlingMethods(ProcessingMethods):
         return names
 
     def fetch(
-        self, urls: Location, *, url_column: str | None = None, caption_column: str | None = None
+        self,
+        urls: Location,
+        *,
+        url_column: str | None = None,
+        caption_column: str | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> "Status":
-        """Download a list of URLs."""
+        """Download a list of URLs. `columns` maps fields to the list's own headings."""
         settings = self._settings(may_be_new=True)
         with self._engine() as engine:
             from crawler.worker import warm_up
@@ -143,12 +148,11 @@ class CrawlingMethods(ProcessingMethods):
             from crawler.harvest import open_session
             from crawler.lists import ListWork, store_list
             from imglean.inputs.catalogues import read_url_list
+            from imglean.inputs.columns import checked_columns
 
             session = open_session(self._store, settings.crawl, searches=False)
-            given = {"source": url_column, "caption": caption_column}
-            rows = read_url_list(
-                Path(urls), {key: column for key, column in given.items() if column}
-            )
+            given = {"url": url_column, "caption": caption_column, **(columns or {})}
+            rows = read_url_list(Path(urls), checked_columns(given), self._progress.note)
             rows = chain([next(rows)], rows)  # A wrong file is refused before a run is made.
             with self._writing(settings, engine):
                 crawl_on(engine, session, ListWork(store_list(self._store, rows)), self._progress)

@@ -12,10 +12,12 @@ from cluster.errors import ImgleanError, InputError
 from imglean.cli.app import app
 from imglean.cli.crawl_options import Downloading, Searching, Sources
 from imglean.cli.options import (
+    Columns,
     Common,
     Models,
     Output,
     Processing,
+    column_headings,
     with_option_groups,
 )
 from imglean.cli.terminal import (
@@ -51,17 +53,25 @@ def crawl(searching: Searching, downloading: Downloading, common: Common) -> Non
 @app.command()
 @with_option_groups
 def fetch(
-    urls: Annotated[Path, Argument(metavar="LIST", help="txt, csv, tsv, json, jsonl or parquet.")],
+    urls: Annotated[
+        Path, Argument(metavar="LIST", help="txt, csv, tsv, json, jsonl, parquet or xlsx.")
+    ],
     output: Output,
     downloading: Downloading,
     common: Common,
     url_column: Annotated[str | None, Option(help="The column of URLs, if not `url`.")] = None,
     caption_column: Annotated[str | None, Option(help="The column of captions.")] = None,
+    columns: Columns = None,
 ) -> None:
     """Download a list of URLs."""
     with TerminalProgress() as progress:
         run = common.open(output, progress, downloading.settings())
-        result = run.fetch(urls, url_column=url_column, caption_column=caption_column)
+        result = run.fetch(
+            urls,
+            url_column=url_column,
+            caption_column=caption_column,
+            columns=column_headings(columns),
+        )
     _conclude(result, common.json)
 
 
