@@ -44,5 +44,9 @@ def record_meanings(store: Store, meanings: Mapping[str, Meaning]) -> None:
 
 def store_example(store: Store, jpeg: bytes) -> str:
     """Keep an example picture in the run, and give its key."""
-    store.write(key := f"{EXAMPLES}/{hashlib.sha256(jpeg).hexdigest()[:24]}.jpg", jpeg)
+    store.write(key := example_key(jpeg), jpeg)
     return key
+
+
+def example_key(jpeg: bytes) -> str:
+    return f"{EXAMPLES}/{hashlib.sha256(jpeg).hexdigest()[:24]}.jpg"

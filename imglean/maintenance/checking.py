@@ -23,7 +23,7 @@ from crawler.frontier.journal import read_pauses
 from crawler.frontier.summary import CrawlSummary
 from imglean.dataset.kinds import KINDS, read_kinds
 from imglean.dataset.labels import label_files, read_label_file
-from imglean.dataset.meanings import MEANINGS, read_meanings
+from imglean.dataset.meanings import EXAMPLES, MEANINGS, example_key, read_meanings
 from imglean.dataset.results import ResultIndex
 from imglean.maintenance.findings import Damage, Verification
 from imglean.settings import resolve
@@ -33,7 +33,7 @@ RESULTS, ROUNDS = "results.json", "models/rounds.json"
 PLACE = ["id", "shard", "offset", "length"]
 ROW_COLUMNS = {"name", "source", *PLACE}  # Every row file has these.
 NOT_A_ROW_FILE = "is not a file of the row log"
-_FOLDERS = ("frontier", "labels", "splits", "models", "parts", "index", "report")
+_FOLDERS = ("frontier", "labels", "splits", EXAMPLES, "models", "parts", "index", "report")
 _THREADS = 4
 
 
@@ -178,7 +178,10 @@ def _read_record(store: Store, labels: frozenset[str], key: str) -> set[str]:
     if key == KINDS:
         read_kinds(store)
     elif key == MEANINGS:
-        read_meanings(store)
+        return {key for meaning in read_meanings(store).values() for key in meaning.examples}
+    elif folder == EXAMPLES:
+        if example_key(store.read(key)) != key:
+            raise DamageError(store.location, key, "is damaged")
     elif key == RESULTS:
         index = ResultIndex.read(store)
         index.new_row_files(store)

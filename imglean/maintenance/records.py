@@ -4,11 +4,13 @@ import re
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 import pyarrow as pa
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from cluster.errors import DamageError, InputError
@@ -19,6 +21,7 @@ from cluster.store.regroup import check_scattered
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.kinds import KINDS, is_stored_kind
 from imglean.dataset.labels import as_verdict, write_label_file
+from imglean.dataset.meanings import EXAMPLES, MEANINGS, Meaning
 from imglean.dataset.results import ResultIndex
 from imglean.maintenance.checking import (
     NOT_A_ROW_FILE,
@@ -165,8 +168,10 @@ def repair_records(store: Store, damage: list[Damage], quarantine: Quarantine) -
             remarks.append(
                 f"Labels saved from {key}: {len(verdicts):,}. Any others in it are lost."
             )
-        else:
+        elif key != MEANINGS:
             quarantine.move(key)
+    if folders & {MEANINGS, EXAMPLES}:
+        remarks.append(_repair_meanings(store, quarantine))
     if ROUNDS in keys:
         remarks.append("The record of earlier rounds was lost, so near copies may change split.")
     for key in store.list("models"):
@@ -181,6 +186,21 @@ def repair_records(store: Store, damage: list[Damage], quarantine: Quarantine) -
         [key for key in store.list("parts") if is_shuffle(key) and not check_scattered(store, key)]
     )
     return remarks
+
+
+def _repair_meanings(store: Store, quarantine: Quarantine) -> str:
+    """Keep the meanings that can be read, less the examples that are no longer there."""
+    stored, meanings = store.list(EXAMPLES), {}
+    for name, value in _readable_part(quarantine.keep(MEANINGS)).items():
+        with suppress(ValidationError):
+            meaning = TypeAdapter(Meaning).validate_python(value)
+            meanings[name] = replace(meaning, examples=[*filter(stored.get, meaning.examples)])
+    meanings = {name: meaning for name, meaning in meanings.items() if meaning != Meaning()}
+    store.write_json(MEANINGS, meanings)
+    return (
+        f"The meanings of {len(meanings):,} names were saved, less any lost examples. To restore "
+        "the rest, give your names file again with `imglean process --names FILE`."
+    )
 
 
 def _readable_part(data: bytes) -> dict[str, Any]:
