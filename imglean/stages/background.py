@@ -21,7 +21,8 @@ from processing.arrays import Floats
 if TYPE_CHECKING:
     from processing.ranking.scoring import Negatives
 
-_SAMPLE_SIZE, _NEGATIVES = 2000, 800
+_SAMPLE_SIZE = 2000  # Enough that a name which fills half the run still finds its negatives.
+_MAX_NEGATIVES = 800  # The SVM's time grows with the cube of its examples.
 _STATE = "models/background.json"
 _SCHEMA = pa.schema({"id": pa.string(), "name": pa.string(), "embedding": pa.binary()})
 
@@ -35,13 +36,16 @@ def negatives_for(context: NameContext, own_ids: Collection[str]) -> "Negatives"
         place
         for place, (name, image) in enumerate(zip(names, ids, strict=True))
         if name not in (context.name, None) and image not in own_ids
-    ][:_NEGATIVES]
+    ][:_MAX_NEGATIVES]
     general = context.models.pictures.general_embeddings()
     return Negatives(general, embeddings[others], [names[place] for place in others])
 
 
 def _draw_sample(context: RunContext) -> RunResult:
-    """Gives the sample's key. It stays until the run has doubled, so a top-up reranks few names."""
+    """Store the sample and give its key.
+
+    It stays until the run has doubled, so that a top-up ranks only its own names again.
+    """
     store, census, version = context.store, context.census, EMBEDDING.key(context.models)
     state = store.read_json(_STATE)
     if (

@@ -41,14 +41,14 @@ def test_labels_outrank_the_models_at_once_and_survive_reprocessing_and_top_ups(
     assert (
         run.status().names[0].kept
         == kept - 1
-        == run.export(tmp_path / "out") - sum(it.kept for it in run.status().names[1:])
+        == run.export(tmp_path / "out") - sum(name.kept for name in run.status().names[1:])
     )
     more = write_pools(tmp_path / "more", ["chair"], 2, 0, first=500)
     for step in (run.status, run.process, lambda: run.add(more), lambda: run.process(refit=True)):
         assert step().names[0].dropped["rejected"] == 2
         rows = chairs(run)
         assert [
-            (rows[it]["label"], rows[it]["reason"]) for it in ("a0.jpg", "b20.jpg", "copy.jpg")
+            (rows[key]["label"], rows[key]["reason"]) for key in ("a0.jpg", "b20.jpg", "copy.jpg")
         ] == [
             ("rejected", "rejected"),
             ("accepted", None),
@@ -70,14 +70,14 @@ def test_taking_a_label_back_restores_everything(run):
 def test_ranking_again_redoes_only_the_labelled_name_from_its_scores_on(run, tmp_path):
     def parts():
         return {
-            it.relative_to(tmp_path / "run/parts")
-            for it in (tmp_path / "run/parts").rglob("*.parquet")
+            path.relative_to(tmp_path / "run/parts")
+            for path in (tmp_path / "run/parts").rglob("*.parquet")
         }
 
     before = parts()
     run.label("chair", chairs(run)["a0.jpg"]["id"], True)
     run.process()
-    assert sorted(it.parts[0] for it in parts() - before) == ["cut", "learn", "shapes"]
+    assert sorted(path.parts[0] for path in parts() - before) == ["cut", "learn", "shapes"]
 
 
 def test_labels_need_no_lease_and_only_fit_known_images(run, tmp_path):
