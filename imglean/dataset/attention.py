@@ -93,7 +93,9 @@ def _losses(summary: NameSummary, limit: int) -> Iterator[Concern]:
     reason = max(reasons, key=reasons.__getitem__)
     lost = sum(counts.values())
     share = "all" if reasons[reason] == lost else f"{reasons[reason]:,} of them"
-    problem = f"Lost {lost:,} of {total:,} pictures, {share} {cause} as {reason}."
+    problem = (
+        f"Lost {lost:,} of {total:,} pictures, {share} {cause} as “{reason.replace('_', ' ')}”."
+    )
     yield Concern(cause, problem, _ADVICE.get(reason, _GENERAL_ADVICE))
 
 

@@ -1,44 +1,62 @@
-"""The report's front page: one line for each name, and a map that compares them."""
+"""The report's front page: the run's totals, a line for each name, and a map that compares them."""
 
-import pyarrow.compute as pc
+from datetime import UTC, datetime
+from importlib.resources import files
 
 from cluster.engine import Engine
-from cluster.run.rows import Row
 from cluster.store import Store
-from crawler.frontier.summary import CrawlSummary
+from imglean.dataset.attention import urgency
 from imglean.dataset.keys import digest
-from imglean.dataset.results import OVERVIEW, ResultIndex, name_tables
-from imglean.report import figures
+from imglean.dataset.kinds import read_kinds
+from imglean.dataset.results import OVERVIEW, ResultIndex
+from imglean.dataset.status import Status, status_from
+from imglean.report.comparison import MAX_COMPARED, compare_names
 from imglean.report.templating import render
+from imglean.report.thumbnails import STRIP_PICTURES
 
-_MAX_COMPARED = 12  # Names on one map.
-_MAPPED = ["has_outline", "outline", "terms", "width", "height", "cluster", "cluster_place"]
-_STATE = "report/state.json"
+STATE = "report/state.json"  # It changes whenever the results do.
+_STATIC_FILES = ("theme.css", "report.css", "search.js", "names.js", "map.js")
 
 
 def write_overview(engine: Engine, store: Store, index: ResultIndex) -> None:
-    crawl = CrawlSummary.read(store)
-    state = digest([summary.page for summary in index.names], crawl.limits, crawl.remarks())
-    if store.read_json(_STATE) != state or OVERVIEW not in store.list("report"):
-        engine.map(_write, [(store, index, crawl)])  # A worker has the algorithms loaded.
-        store.write_json(_STATE, state)
+    """Write the front page, and the styles and scripts that all pages share, if they changed."""
+    status = status_from(store, {summary.name: summary for summary in index.names})
+    static = {f"report/{name}": static_file(name) for name in _STATIC_FILES}
+    pages = [summary.page for summary in index.names]
+    state = digest(pages, status.names, status.remarks, [data.decode() for data in static.values()])
+    if store.read_json(STATE) != state or not {OVERVIEW, *static} <= store.list("report").keys():
+        for key, data in static.items():
+            store.write(key, data)
+        engine.map(_write, [(store, index, status)])  # A worker has the algorithms loaded.
+        store.write_json(STATE, state)
 
 
-def _write(task: tuple[Store, ResultIndex, CrawlSummary]) -> None:
-    store, index, crawl = task
-    empty = sorted(crawl.limits.keys() - {summary.name for summary in index.names})
-    compared = _compared(store) if 1 < len(index.names) <= _MAX_COMPARED else None
+def static_file(name: str) -> bytes:
+    return (files("imglean.report") / "static" / name).read_bytes()
+
+
+def run_title(store: Store) -> str:
+    """Give the last part of the run's location."""
+    return store.location.replace("\\", "/").rpartition("/")[2]
+
+
+def _write(task: tuple[Store, ResultIndex, Status]) -> None:
+    store, index, status = task
+    total = status.total
+    has_shapes = len(index.names) > 1 and total.prototypes is not None
     page = render(
-        "index.html", names=index.names, empty=empty, remarks=crawl.remarks(), map=compared
+        "index.html",
+        title=run_title(store),
+        written=datetime.now(UTC).astimezone(),
+        status=status,
+        total=total,
+        names=sorted(
+            enumerate(status.names), key=lambda entry: urgency(entry[1].name, entry[1].attention)
+        ),
+        summaries={summary.name: summary for summary in index.names},
+        kinds=read_kinds(store),
+        strip_pictures=STRIP_PICTURES,
+        comparison=compare_names(store) if has_shapes and total.kept <= MAX_COMPARED else None,
+        is_too_large_to_compare=has_shapes and total.kept > MAX_COMPARED,
     )
     store.write(OVERVIEW, page)
-
-
-def _compared(store: Store) -> figures.ShapeMap | None:
-    rows: list[Row] = []
-    groups: list[int] = []
-    for group, table in enumerate(name_tables(store, [*_MAPPED, "title", "file_name"])):
-        shown = table.filter(pc.and_(table["has_outline"], pc.equal(table["status"], "kept")))
-        rows += figures.typical_first(shown.slice(0, 300).to_pylist())
-        groups += [group] * (len(rows) - len(groups))
-    return figures.shape_map(rows, groups)

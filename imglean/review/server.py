@@ -1,13 +1,14 @@
 """The review page's web server, on a thread and an event loop of its own."""
 
 import asyncio
+import logging
 import secrets
 import socket
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.resources import files
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import orjson
 from aiohttp import web
@@ -15,19 +16,25 @@ from aiohttp.typedefs import Handler
 from pydantic import TypeAdapter, ValidationError, validate_call
 
 from cluster.errors import ImgleanError, InputError
+from cluster.store import Store
+from crawler.licences import LicenceFilter
+from imglean.exports import FORMATS
+from imglean.report.overview import run_title, static_file
 from imglean.report.templating import render
-from imglean.review.api import ReviewApi
+from imglean.review.api import CALLS, PAGE, ReviewApi, export_folder
 from imglean.review.guard import guard, is_loopback
+from imglean.review.jobs import UNEXPECTED
+from imglean.review.open_views import ListingGoneError
 from processing.reasons import Refusal
 
 _MAX_UPLOAD = 64 << 20
-_SCRIPTS = ("review.js", "grid.js", "cards.js", "search.js", "api.js")
+_KINDS = {"js": "text/javascript", "css": "text/css"}
 
 
 class ReviewServer:
     """Serves at `url` until `close`, or the end of a `with` block."""
 
-    def __init__(self, api: ReviewApi, title: str, host: str, port: int) -> None:
+    def __init__(self, api: ReviewApi, store: Store, host: str, port: int) -> None:
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = socket.create_server((host, port), family=family)
@@ -46,7 +53,7 @@ class ReviewServer:
             f"?token={token}" if token else ""
         )
         self._closing, self._closed = Future[None](), threading.Event()
-        serving = self._serve(_application(api, title, token), listener)
+        serving = self._serve(_application(api, store, token), listener)
         threading.Thread(target=asyncio.run, args=(serving,), daemon=True).start()
 
     def wait(self) -> None:
@@ -75,39 +82,45 @@ class ReviewServer:
             self._closed.set()
 
 
-def _application(api: ReviewApi, title: str, token: str | None) -> web.Application:
-    async def picture(request: web.Request) -> web.Response:
-        snapshot, row = request.match_info["snapshot"], int(request.match_info["row"])
-        data = await asyncio.to_thread(api.picture, snapshot, row, "large" in request.query)
-        return web.Response(
-            body=data, content_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"}
-        )
+def _application(api: ReviewApi, store: Store, token: str | None) -> web.Application:
+    decoders = ThreadPoolExecutor(6)  # Of their own, so that no label waits behind pictures.
 
-    async def search(request: web.Request) -> web.Response:
-        return _json(await asyncio.to_thread(api.search, await request.read()))
+    async def picture(request: web.Request) -> web.Response:
+        asked = request.match_info["id"], int(request.match_info["side"])
+        data = await asyncio.wrap_future(decoders.submit(api.source.jpeg, *asked))
+        headers = {"Cache-Control": "private, max-age=3600"}
+        return web.Response(body=data, content_type="image/jpeg", headers=headers)
+
+    async def photo(request: web.Request) -> web.Response:
+        return _json(await asyncio.to_thread(api.like_photo, await request.read()))
+
+    async def stop_decoders(_: web.Application) -> None:
+        decoders.shutdown(wait=False, cancel_futures=True)
 
     application = web.Application(
         middlewares=[guard(token), _explained], client_max_size=_MAX_UPLOAD
     )
+    application.on_cleanup.append(stop_decoders)
     routes = application.router
-    routes.add_get("/", _fixed(render("review.html", title=title), "text/html"))
-    for name in _SCRIPTS:
-        routes.add_get(
-            f"/{name}",
-            _fixed((files("imglean.review") / "scripts" / name).read_bytes(), "text/javascript"),
-        )
-    routes.add_get(r"/pictures/{snapshot}/{row:\d{1,12}}", picture)
-    routes.add_post("/api/search", search)
-    calls: list[Callable[..., Any]] = [
-        api.names,
-        api.view,
-        api.rows,
-        api.cluster,
-        api.label,
-        api.rerank,
-    ]
-    for call in calls:
-        routes.add_post(f"/api/{call.__name__}", _called(call))
+    values = {"formats": FORMATS, "exports": export_folder(store), "max_upload": _MAX_UPLOAD}
+    page = render(
+        "review.html",
+        title=run_title(store),
+        page_size=PAGE,
+        licences=get_args(LicenceFilter),
+        **values,
+    )
+    routes.add_get("/", _fixed(page, "text/html"))
+    static = {name: static_file(name) for name in ("theme.css", "search.js")}
+    for file in (files("imglean.review") / "static").iterdir():
+        static[file.name] = file.read_bytes()
+    for name, body in static.items():
+        if kind := _KINDS.get(name.rpartition(".")[2]):
+            routes.add_get(f"/{name}", _fixed(body, kind))
+    routes.add_get(r"/pictures/{id}/{side:[1-9]\d{1,3}}", picture)
+    routes.add_post("/api/photo", photo)
+    for name in CALLS:
+        routes.add_post(f"/api/{name}", _called(getattr(api, name)))
     return application
 
 
@@ -135,10 +148,21 @@ def _called(method: Callable[..., Any]) -> Handler:
 async def _explained(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except (InputError, Refusal, IndexError) as error:
+    except ListingGoneError as error:
+        return _json({"error": str(error)}, 410)
+    except InputError as error:
         return _json({"error": str(error)}, 400)
+    except Refusal as refusal:
+        return _json({"error": f"This picture cannot be used. {refusal.reason.meaning}"}, 400)
+    except web.HTTPRequestEntityTooLarge:
+        return _json({"error": f"That is larger than the limit of {_MAX_UPLOAD >> 20} MB."}, 413)
     except ImgleanError as error:
         return _json({"error": str(error)}, 503)
+    except (web.HTTPException, ConnectionError):
+        raise
+    except Exception:
+        logging.getLogger(__name__).exception("The review page's request failed.")
+        return _json({"error": UNEXPECTED}, 500)
 
 
 def _json(value: object, status: int = 200) -> web.Response:

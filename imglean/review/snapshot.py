@@ -1,144 +1,114 @@
-"""One name's rows as the review page asks for them: in some order, and a screenful at a time."""
+"""The rows of some names as they were at one moment, held in memory for the review page."""
 
-from collections import Counter
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cluster.errors import StoreError
 from cluster.run.rows import Row
-from cluster.run.shards import read_image
 from cluster.store import Store
-from cluster.store.tables import read_table
-from imglean.dataset.labels import NameLabels
+from imglean.dataset.columns import equals, updated
 from imglean.dataset.results import unlabelled_tables
+from imglean.dataset.schema import RESULT
 from imglean.dataset.verdict import with_labels
-from imglean.models.base import Models
-from imglean.report import figures
-from imglean.stages.filters import meaning_of
-from imglean.stages.thumbnail import THUMBNAIL
-from processing.images.decoding import decode, encode_jpeg
-from processing.images.thumbnails import thumbnail_of
+from imglean.review.labelling import Labels, Picture
+from processing.arrays import Floats, Integers
 from processing.reasons import Reason
 
-_SHOWN = [
-    *("id", "source", "page_url", "provider", "query", "title", "alt", "file_name", "caption"),
-    *("creator", "author", "licence", "licence_url", "width", "height", "status", "reason"),
-    *("detail", "score", "text_score", "visual_score", "drawing", "cluster", "outline_flaw"),
+Scope = Collection[str | None] | None  # Some names, or None for all of the run's.
+
+SHOWN = [
+    *("name", "id", "source", "page_url", "provider", "query", "title", "alt", "file_name"),
+    *("caption", "creator", "author", "licence", "licence_url", "width", "height"),
+    *("status", "reason", "detail", "score", "suggested_name", "cluster"),
+    *(["split"] if "split" in RESULT.names else []),
 ]
-_COLUMNS = [*_SHOWN, "outline", "cluster_place", "curated", "shard", "offset", "length"]
-_ORDERED_BY = ["row", "id", "status", "reason", "score", "drawing", "cluster", "cluster_place"]
-_CACHED_SHARDS = 32
-_LARGE_SIDE = 900
+_EXPLAINED = ["text_score", "visual_score", "drawing", "has_outline", "outline_flaw", "curated"]
+_ORDERING = ["status", "reason", "score", "drawing", "cluster", "cluster_place"]
+_ORDERING += ["suggested_name", "suggestion_margin"]
+_STORED_AT = ["shard", "offset", "length", "format"]
+_COLUMNS = sorted({*SHOWN, *_EXPLAINED, *_ORDERING, *_STORED_AT, "duplicate_of"})
 
 
-class NameSnapshot:
-    """Rows keep their numbers whatever is labelled, so that nothing moves under the cursor."""
+class Snapshot:
+    """Rows keep their numbers whatever is labelled, and hold the models' verdicts alone."""
 
-    def __init__(self, store: Store, models: Models, name: str | None, cut: float) -> None:
-        self._store, self._models, self.name, self._cut = store, models, name, cut
-        table = next(unlabelled_tables(store, _COLUMNS, [name])).combine_chunks()
-        self._table = table.append_column("row", pa.array(np.arange(len(table))))
-        self._has_few_shards = pc.count_distinct(table["shard"]).as_py() <= _CACHED_SHARDS
+    def __init__(self, store: Store, scope: Scope, version: str) -> None:
+        self._store, self._scope, self.version = store, scope, version
+        table = _joined(unlabelled_tables(store, _COLUMNS, scope), _COLUMNS)
+        self.keys = _keys(table["name"], table["id"])
+        self.table = _with_exact_copies_dropped(table, self.keys)
+        self._labelled: tuple[int, pa.Table] | None = None
+        self._visual_scores: dict[str, Floats] = {}
 
-    def views(self, labels: NameLabels) -> list[Row]:
-        table = with_labels(self._table.select(_ORDERED_BY), labels)
-        views: list[Row] = [
-            {"key": key, "title": title, "count": len(self._ordered(table, key))}
-            for key, title in (
-                ("uncertain", "To review"),
-                ("kept", "Kept"),
-                ("labelled", "Labelled"),
-            )
-        ]
-        sizes = Counter(self._table["cluster"].drop_null().to_pylist())
-        leaders = self._table.filter(pc.equal(self._table["cluster_place"], 0)).sort_by("cluster")
-        for row in leaders.to_pylist():
-            number, shape = row["cluster"], figures.silhouette(row)
-            views.append(
-                {
-                    "key": f"cluster {number}",
-                    "title": f"Cluster {number}",
-                    "count": sizes[number],
-                    "shape": shape,
-                }
-            )
-        for reason, count in Counter(table["reason"].drop_null().to_pylist()).most_common():
-            views.append(
-                {"key": f"reason {reason}", "title": reason.replace("_", " "), "count": count}
-            )
-        return views
+    def labelled(self, labels: Labels) -> pa.Table:
+        """Give the columns that order rows, with `row` and `label`, under the labels' verdicts."""
+        if (cached := self._labelled) and cached[0] == labels.version:
+            return cached[1]
+        table = self.table.select(_ORDERING).append_column("id", self.keys)
+        table = table.append_column("row", pa.array(np.arange(len(table))))
+        by_key = {key_of(picture): verdict for picture, verdict in labels.verdicts.items()}
+        table = with_labels(table, by_key).drop_columns("id")
+        self._labelled = labels.version, table
+        return table
 
-    def order(self, view: str, labels: NameLabels) -> list[int]:
-        table = with_labels(self._table.select(_ORDERED_BY), labels)
-        return list(self._ordered(table, view)["row"].to_pylist())
+    def rows(self, numbers: Integers | Sequence[int]) -> list[Row]:
+        return list(self.table.take(pa.array(numbers, pa.int64())).to_pylist())
 
-    def rows(self, numbers: list[int]) -> list[Row]:
-        """With the models' verdicts. The page lays the labels over them."""
-        return [
-            {key: row[key] for key in (*_SHOWN, "row")}
-            | {"outline": row["outline"] and figures.overlay(row), "why": self._why(row)}
-            for row in self._table.take(pa.array(numbers, pa.int64())).to_pylist()
-        ]
+    def find(self, pictures: Sequence[Picture]) -> list[int | None]:
+        """Give the row number of each picture. Among exact copies, it is the one that was kept."""
+        wanted = pa.array(map(key_of, pictures), pa.string())
+        is_match = np.asarray(pc.is_in(self.keys, wanted))
+        rows = np.flatnonzero(is_match & ~equals(self.table, "reason", Reason.DUPLICATE.value))
+        places = pc.index_in(wanted, self.keys.take(rows))
+        return list(pa.array(rows).take(places).to_pylist())
 
-    def ids(self, cluster: int | None = None) -> set[str]:
-        table = self._table
-        wanted = table["id"].is_valid() if cluster is None else pc.equal(table["cluster"], cluster)
-        return set(table["id"].filter(wanted).to_pylist())
+    def typicality(self, row: Row) -> float | None:
+        """Give the share of the other pictures of a row's name that have a lower `visual_score`."""
+        if row["visual_score"] is None:
+            return None
+        if (scores := self._visual_scores.get(name := row["name"])) is None:
+            own = self.table["visual_score"].filter(pc.equal(self.table["name"], name))
+            scores = self._visual_scores[name] = np.sort(own.drop_null().to_numpy())
+        lower = int(np.searchsorted(scores, row["visual_score"]))
+        return lower / (len(scores) - 1) if len(scores) > 1 else None
 
-    def picture(self, number: int, is_large: bool) -> bytes:
-        """Raises `Refusal` or `IndexError`."""
-        [row] = self._table.take([number]).select(["id", "shard", "offset", "length"]).to_pylist()
-        if not row["id"]:
-            raise IndexError("This row has no picture.")
-        # A ranking scatters over its shards, so with many it is quicker to shrink the original.
-        part = THUMBNAIL.part_key(self._models, row["shard"])
-        may_be_stored = self._has_few_shards and not is_large
-        if may_be_stored and (stored := _thumbnails(self._store, part).get(row["id"])):
-            return stored
-        data = read_image(self._store, row)
-        return encode_jpeg(decode(data, _LARGE_SIDE).rgb, 88) if is_large else thumbnail_of(data)
+    def outlines(self, numbers: Integers | Sequence[int]) -> list[list[bytes] | None]:
+        """Give the `outline` column of some rows. It is the bulk of a table, so it is read last."""
+        keys, outlines = self._outlines
+        places = pc.index_in(self.keys.take(pa.array(numbers, pa.int64())), keys).to_pylist()
+        return [None if place is None else outlines[place].as_py() for place in places]
 
-    def _ordered(self, table: pa.Table, view: str) -> pa.Table:
-        kind, _, value = view.partition(" ")
-        if kind == "uncertain":
-            is_drawing = pc.equal(table["reason"], Reason.DRAWING.value).fill_null(False)
-            is_ranked = pc.is_in(table["reason"], pa.array([None, Reason.LOW_SCORE.value]))
-            from_cut = pc.subtract(table["score"], self._cut)
-            # A picture dropped as a drawing is in doubt only if it may be a photo, and is right.
-            as_drawing = pc.max_element_wise(
-                pc.subtract(table["drawing"], 0.5), pc.negate(from_cut)
-            )
-            table = table.append_column(
-                "margin", pc.if_else(is_drawing, as_drawing, pc.abs(from_cut))
-            )
-            is_open = pc.and_(pc.or_(is_ranked, is_drawing), table["label"].is_null())
-            return table.filter(is_open).sort_by("margin")
-        if kind == "cluster" and value.isdigit():
-            return table.filter(pc.equal(table["cluster"], int(value))).sort_by("cluster_place")
-        if kind == "labelled":
-            return table.filter(table["label"].is_valid())
-        return table.filter(
-            pc.equal(table["reason"], value) if value else table["reason"].is_null()
-        )
-
-    def _why(self, row: Row) -> str:
-        if row["reason"]:
-            return f"{row['status'].title()}: {meaning_of(row['reason'])} {row['detail'] or ''}"
-        if row["curated"]:
-            return "Kept: you added it as curated."
-        if row["score"] is None:
-            return "Kept: it has not been ranked."
-        return "Kept: it passed the filters, and its score is not under the cut."
+    @cached_property
+    def _outlines(self) -> tuple[pa.Array, pa.ChunkedArray]:
+        tables = [*unlabelled_tables(self._store, ["outline"], self._scope)]
+        table = pa.concat_tables([part.select(["name", "id", "outline"]) for part in tables])
+        return _keys(table["name"], table["id"]), table["outline"]
 
 
-@lru_cache(maxsize=_CACHED_SHARDS)
-def _thumbnails(store: Store, part: str) -> dict[str, bytes]:
-    try:
-        return dict(
-            zip(*read_table(store, part, ["id", "thumbnail"]).to_pydict().values(), strict=True)
-        )
-    except StoreError:  # The shard is not processed yet.
-        return {}
+def key_of(picture: Picture) -> str:
+    """Join a name and an id into one text, as `Snapshot.keys` holds them."""
+    name, image = picture
+    return image if name is None else f"{image} {name}"
+
+
+def _keys(names: pa.ChunkedArray, ids: pa.ChunkedArray) -> pa.Array:
+    return pc.coalesce(pc.binary_join_element_wise(ids, names, " "), ids).combine_chunks()
+
+
+def _joined(tables: Iterable[pa.Table], columns: list[str]) -> pa.Table:
+    parts = [table.select(columns) for table in tables] or [RESULT.empty_table().select(columns)]
+    return pa.concat_tables(parts, promote_options="default").combine_chunks()
+
+
+def _with_exact_copies_dropped(table: pa.Table, keys: pa.Array) -> pa.Table:
+    """Keep each id once, as an export does. Rows that are not processed yet repeat them."""
+    rows = np.flatnonzero(equals(table, "status", "kept"))
+    if table["score"].take(rows).null_count == 0:
+        return table
+    kept_keys, is_copy = keys.take(rows), np.zeros(len(table), bool)
+    is_copy[rows] = np.asarray(pc.index_in(kept_keys, kept_keys)) < np.arange(len(rows))
+    reason = Reason.DUPLICATE.value
+    return updated(table, is_copy, status="dropped", reason=reason, duplicate_of=table["id"])

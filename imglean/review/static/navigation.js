@@ -1,0 +1,68 @@
+// Opening views. The latest request stands, and no key acts while one view gives way to another.
+
+import { call } from "./api.js";
+import { $, focusPictures, on } from "./dom.js";
+import { Listing } from "./listing.js";
+import { notify } from "./messages.js";
+import { addressOf, readRoute } from "./route.js";
+import { currentCard, show, view } from "./view.js";
+
+const REACTION_MS = 600; // A key that comes sooner after a change was meant for what was there before.
+let latest = 0, isOpening = false, changedAt = -Infinity;
+
+export const isSettled = () => !isOpening && performance.now() - changedAt > REACTION_MS;
+
+// `destination` is a route or its promise. `wait` says what takes the time.
+export function go(destination, { wait, cursor = 0, replace = false } = {}) {
+  return opening(wait, async (isLatest) => {
+    const route = { names: [], filters: {}, ...(await destination) };
+    const listing = isLatest() && (await fetchListing(route));
+    if (!isLatest()) return;
+    const address = addressOf(route);
+    if (view.route && !replace) history.replaceState({ cursor: view.cursor }, "");
+    history[replace || address === location.hash ? "replaceState" : "pushState"]({ cursor }, "", address);
+    show(route, listing, cursor);
+    if (!document.activeElement.matches("select")) focusPictures();
+  });
+}
+
+// Open the same view on the run's present results. The cursor stays on its picture, unless `toTop`.
+// `isWelcome` is asked at the last moment. Gives whether the view is now up to date.
+export async function refresh({ toTop = false, isWelcome = () => true } = {}) {
+  const { route, listing: earlier, cursor } = view, turn = latest, card = currentCard();
+  const listing = await fetchListing(route, card?.id && !toTop ? { name: card.name, id: card.id } : null);
+  if (turn !== latest || isOpening || earlier !== view.listing) return true;
+  if (!toTop && listing.version === earlier.version && !earlier.isExpired) return true;
+  if (!isWelcome() || cursor !== view.cursor) return false;
+  changedAt = performance.now();
+  show(route, listing, toTop ? 0 : (listing.anchor ?? cursor));
+  return true;
+}
+
+async function opening(wait, open) {
+  const turn = ++latest, isLatest = () => turn === latest;
+  isOpening = $("#grid").ariaBusy = true;
+  notify(wait ?? "");
+  try {
+    await open(isLatest);
+    if (isLatest() && wait) notify("");
+  } catch (error) {
+    if (isLatest()) notify(error.message, true);
+  }
+  if (isLatest()) isOpening = $("#grid").ariaBusy = false;
+}
+
+async function fetchListing({ names, view, search, found, audit, filters }, anchor = null) {
+  const [method, values] = search ? ["search", { text: search }] : found ? ["found", { key: found }] : audit ? ["audit", { kind: audit }] : ["view", { names, view }];
+  return new Listing(await call(method, { ...values, filters, anchor }));
+}
+
+addEventListener("popstate", (event) => {
+  const route = readRoute();
+  if (route && (isOpening || !view.route || addressOf(route) !== addressOf(view.route))) go(route, { cursor: event.state?.cursor, replace: true });
+});
+on("expired", () => {
+  if (view.listing.isExpired) return;
+  view.listing.isExpired = true;
+  refresh();
+});
