@@ -25,7 +25,7 @@ from training.embeddings import (
     vocabulary_terms,
 )
 from training.overlays import preset_examples
-from training.probes import drawings
+from training.probes import drawings, people
 
 # A name, and the name whose pictures are wrongly filed under it.
 CONFUSED = {
@@ -218,14 +218,13 @@ def filters(data, sets, seen):
         preset: embed_files(files)
         for preset, files in preset_examples(groups, 60, Random(1)).items()
     }
-    people = scenes_by_object(data, seen=True) | scenes_by_object(data, seen=False)
-    shown["people"] = embed_files(people["person"][not seen :: 2])
+    shown["people"], nobody = map(embed_files, people(data, seen=seen))
     for text, pictures in shown.items():
         caught, lost = (
             probability_of(text, p, terms, MODELS.text.linear_probe(text)) > 0.5
-            for p in (pictures, photos)
+            for p in (pictures, nobody if text == "people" else photos)
         )
-        print(f"--without {text}: caught {share([caught])}; of the named photos {share([lost])}")
+        print(f"--without {text}: caught {share([caught])}; of other photos {share([lost])}")
     names = sets["depictions"]
     found = {
         name: probability_of(name, np.vstack(list(names.values())), terms, None).reshape(

@@ -19,7 +19,7 @@ MODELS = load_models("neural")
 
 
 def _cached(kind, model, items, embed):
-    folder = cache_folder() / "training" / f"{kind}-{SIGLIP.fingerprint}"
+    folder = cache_folder() / "training" / kind
     folder.mkdir(parents=True, exist_ok=True)
     vectors = []
     for item in items:
@@ -36,12 +36,17 @@ def embed_files(files):
     model = MODELS.pictures
     items = (file if isinstance(file, bytes) else file.read_bytes() for file in files)
     return _cached(
-        "pictures", model, items, lambda data: model.embed([decode(data, model.side).rgb])[0]
+        model.fingerprint, model, items, lambda data: model.embed([decode(data, model.side).rgb])[0]
     )
 
 
 def embed_prompts(prompts):
-    return _cached("texts", MODELS.text, prompts, lambda prompt: MODELS.text.embed([prompt])[0])
+    return _cached(
+        f"texts-{SIGLIP.fingerprint}",
+        MODELS.text,
+        prompts,
+        lambda prompt: MODELS.text.embed([prompt])[0],
+    )
 
 
 class _Phrases(dict):

@@ -4,11 +4,14 @@ import lzma
 import re
 from pathlib import Path
 
+import numpy as np
 import orjson
 
 from crawler.keywords.senses import everyday_sense
 from crawler.keywords.wordnet import open_wordnet
+from processing.ranking.concepts import prompt_for
 from processing.weights import FOLDER
+from training.embeddings import embed_prompts
 
 THINGS = ("animal", "artifact", "food", "plant", "object", "body")
 
@@ -39,3 +42,5 @@ if __name__ == "__main__":
         "vocabulary": {word: numbers.get(sense) for word, sense in words.items()},
     }
     (FOLDER / "lexicon.json.xz").write_bytes(lzma.compress(orjson.dumps(lexicon)))
+    embeddings = embed_prompts(map(prompt_for, words)).astype("f2")
+    np.savez_compressed(FOLDER / "vocabulary.npz", embeddings=embeddings)

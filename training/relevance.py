@@ -3,8 +3,7 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from processing.ranking.concepts import concept_of, prompt_for
-from processing.ranking.lexicon import load_lexicon
+from processing.ranking.concepts import concept_of
 from processing.ranking.relevance import (
     CONFUSABLE,
     INCIDENTAL,
@@ -20,7 +19,6 @@ from training.arguments import arguments
 from training.embeddings import (
     clutter,
     embed_files,
-    embed_prompts,
     named_photos,
     scenes_by_object,
     vocabulary_terms,
@@ -57,6 +55,23 @@ SISTERS = {
     "hippopotamus": ["rhinoceros", "elephant"],
 }
 
+# For seen names: what people also call the thing, though another word fits it better.
+LOOSE_NAMES = {
+    "mug": ["cup"],
+    "cup": ["mug"],
+    "beer_mug": ["beer glass"],
+    "mountain_bike": ["bike", "bicycle"],
+    "smartphone": ["phone", "gadget"],
+    "revolver": ["gun", "pistol"],
+    "laptop": ["computer"],
+    "teepee": ["tent"],
+    "pizza_box": ["box", "carton"],
+    "backpack": ["bag"],
+    "hamburger": ["sandwich"],
+    "ice_cream_cone": ["dessert"],
+    "watch": ["timepiece"],
+}
+
 
 def folders(data):
     """Made-up folders of real pictures: a name, the embeddings, and the case of each."""
@@ -75,6 +90,8 @@ def folders(data):
             np.vstack([pictures, wrong]),
             [PROMINENT] * len(pictures) + [UNRELATED] * len(wrong),
         )
+        for loose in LOOSE_NAMES.get(name, ()):
+            yield loose, pictures, [PROMINENT] * len(pictures)
         for sister in SISTERS.get(name, ()):
             right, some = by_word.get(sister, pictures[:0]), pictures[:15]
             yield (
@@ -98,10 +115,7 @@ def line(values, is_right):
 
 
 if __name__ == "__main__":
-    data, words = arguments(__doc__).data, list(load_lexicon().vocabulary)
-    embeddings = embed_prompts(map(prompt_for, words)).astype("f2")
-    np.savez_compressed(FOLDER / "vocabulary.npz", embeddings=embeddings)
-
+    data = arguments(__doc__).data
     terms, features, cases, weights, neighbours, examples = vocabulary_terms(), [], [], [], [], []
     for name, pictures, truth in folders(data):
         truth, everything, profiles = (
@@ -120,7 +134,7 @@ if __name__ == "__main__":
             examples.append((example_likeness(profiles[4:], profiles[:4]), is_right[4:]))
     features, cases, weights = np.vstack(features), np.concatenate(cases), np.concatenate(weights)
     weights *= weights.sum() / 4 / np.bincount(cases, weights)[cases]
-    model = LogisticRegression(C=1, max_iter=2000).fit(features, cases, weights)
+    model = LogisticRegression(C=3, max_iter=2000).fit(features, cases, weights)
     print(np.bincount(cases), model.coef_.round(2), model.intercept_.round(2), sep="\n")
     lines = {
         title: line(*map(np.concatenate, zip(*pairs, strict=True)))

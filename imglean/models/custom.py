@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.util import find_spec
@@ -14,9 +13,9 @@ import numpy as np
 
 from cluster.errors import InputError
 from cluster.progress import Progress
-from imglean.models.base import Model, Models, PictureEmbedder, TextEmbedder
+from imglean.models.base import Model, Models, TextEmbedder
 from imglean.models.fetching import fetch_snapshot
-from imglean.models.gpu import SquareEmbedder, served_from_gpus
+from imglean.models.gpu import Servable, SquareEmbedder
 from imglean.models.style import ZeroShotStyleJudge
 from processing.arrays import Floats, Pixels
 
@@ -43,7 +42,7 @@ class _Source(Model):
 
 
 @dataclass(frozen=True)
-class CustomPictures(_Source, PictureEmbedder):
+class CustomPictures(_Source, Servable):
     side: int
     input_side: int
     crops: bool  # As CLIP does. Otherwise the picture is squeezed, as SigLIP does.
@@ -51,20 +50,19 @@ class CustomPictures(_Source, PictureEmbedder):
     spread: tuple[float, ...]
 
     def embed(self, pictures: Sequence[Pixels]) -> Floats:
-        return self.on_device("cpu")(self.squares(pictures))
+        return self.embed_by(self.on_device("cpu"), pictures)
 
-    def squares(self, pictures: Sequence[Pixels]) -> Pixels:
+    def embed_by(self, network: SquareEmbedder, pictures: Sequence[Pixels]) -> Floats:
         from PIL import Image, ImageOps
 
         scale: Any = ImageOps.fit if self.crops else Image.Image.resize
-        return np.array([scale(Image.fromarray(rgb), (self.input_side,) * 2) for rgb in pictures])
+        return network(
+            np.array([scale(Image.fromarray(rgb), (self.input_side,) * 2) for rgb in pictures])
+        )
 
     def on_device(self, device: str) -> SquareEmbedder:
         model = _load(_folder_of(self.model, Progress()), device)
         return partial(model.embed_squares, mean=self.mean, spread=self.spread)
-
-    def accelerated(self) -> AbstractContextManager[PictureEmbedder]:
-        return served_from_gpus(self)
 
 
 @dataclass(frozen=True)

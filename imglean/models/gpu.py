@@ -8,14 +8,14 @@ socket, and uses its own processor.
 import io
 import secrets
 import threading
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection, Listener
 from queue import SimpleQueue
-from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -27,35 +27,44 @@ from processing.arrays import Floats, Pixels
 SquareEmbedder = Callable[[Pixels], Floats]
 
 
-class Servable(Protocol):
-    def squares(self, pictures: Sequence[Pixels]) -> Pixels:
-        """The pictures at the network's input size, as one array."""
+class Servable(PictureEmbedder):
+    """An embedder whose network can run in another process."""
 
+    @abstractmethod
+    def embed_by(self, network: SquareEmbedder, pictures: Sequence[Pixels]) -> Floats:
+        """Scale the pictures to the network's size, and embed them with it."""
+
+    @abstractmethod
     def on_device(self, device: str) -> SquareEmbedder:
         """Load a copy of the network onto a torch device."""
+
+    def accelerated(self) -> AbstractContextManager[PictureEmbedder]:
+        return served_from_gpus(self)
 
 
 @dataclass(frozen=True)
 class _Served(PictureEmbedder):
-    model: Any  # A `PictureEmbedder` that is `Servable`.
+    model: Servable
     side: int
     address: str
     secret: bytes
 
     @property
     def fingerprint(self) -> str:
-        return str(self.model.fingerprint)
+        return self.model.fingerprint
 
     def fetch(self, progress: Progress) -> None:
         self.model.fetch(progress)
 
     def embed(self, pictures: Sequence[Pixels]) -> Floats:
         try:
-            connection = Client(self.address, authkey=self.secret)
+            return self.model.embed_by(self._ask, pictures)
         except FileNotFoundError:
-            return cast(Floats, self.model.embed(pictures))
-        with connection:
-            _send(connection, self.model.squares(pictures))
+            return self.model.embed(pictures)
+
+    def _ask(self, squares: Pixels) -> Floats:
+        with Client(self.address, authkey=self.secret) as connection:
+            _send(connection, squares)
             answer = _receive(connection)
         if answer.dtype.kind == "U":
             raise ImgleanError(f"The GPU failed: {answer}. CUDA_VISIBLE_DEVICES= turns it off.")
@@ -63,7 +72,9 @@ class _Served(PictureEmbedder):
 
 
 @contextmanager
-def served_from_gpus(model: Any, devices: Sequence[str] | None = None) -> Iterator[PictureEmbedder]:
+def served_from_gpus(
+    model: Servable, devices: Sequence[str] | None = None
+) -> Iterator[PictureEmbedder]:
     """Gives a stand-in for a `Servable` embedder, or the embedder itself if there is no GPU."""
     if devices is None and find_spec("torch") and find_spec("transformers"):
         from processing.networks.torch_models import gpu_devices

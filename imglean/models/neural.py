@@ -1,55 +1,70 @@
 """The default: SigLIP 2 for what pictures and names mean, and DINOv2 for fine appearance."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from functools import partial
+from itertools import compress
 
 from cluster.progress import Progress
-from imglean.models.base import Models, PictureEmbedder, TextEmbedder
+from imglean.models.base import Models, TextEmbedder
 from imglean.models.dino import Dino
 from imglean.models.fetching import build_graph, fetch_release
-from imglean.models.gpu import SquareEmbedder, served_from_gpus
+from imglean.models.gpu import Servable, SquareEmbedder
 from imglean.models.segmenters import HintedSegmenter
 from imglean.models.style import LinearStyleJudge
 from processing.arrays import Floats, Pixels
 from processing.networks import siglip
 from processing.networks.releases import SIGLIP
 from processing.networks.runtime import integer_weight_type, open_session
+from processing.numeric import unit
 from processing.weights import load_weights, weights_digest
 
-_INPUT_SIDE = 160  # Half the work of the 224 px that it was trained at.
+_QUICK_SIDE, _FULL_SIDE = 160, 224  # The first is half the work.
+# A picture that no familiar word fits by this many standard deviations is embedded at both sizes.
+_CLEAR_FIT = 4.6
 
 
-class SiglipPictures(PictureEmbedder):
+class SiglipPictures(Servable):
     side = 224
 
     @property
     def fingerprint(self) -> str:
-        return f"{SIGLIP.fingerprint}-{_INPUT_SIDE}"
+        return f"{SIGLIP.fingerprint}-{_QUICK_SIDE}-{_CLEAR_FIT}-{weights_digest('vocabulary')}"
 
     def fetch(self, progress: Progress) -> None:
-        build = partial(siglip.picture_graph, side=_INPUT_SIDE, weight_type=integer_weight_type())
-        build_graph(SIGLIP, self._variant(), build, progress)
+        for side in (_QUICK_SIDE, _FULL_SIDE):
+            build = partial(siglip.picture_graph, side=side, weight_type=integer_weight_type())
+            build_graph(SIGLIP, _picture_variant(side), build, progress)
 
     def embed(self, pictures: Sequence[Pixels]) -> Floats:
-        session = open_session(SIGLIP.graph_file(self._variant()))
-        return siglip.embed_squares(session, self.squares(pictures))
+        return self.embed_by(_on_this_processor, pictures)
 
-    def squares(self, pictures: Sequence[Pixels]) -> Pixels:
-        return siglip.squeezed(pictures, _INPUT_SIDE)
-
-    def accelerated(self) -> AbstractContextManager[PictureEmbedder]:
-        return served_from_gpus(self)
+    def embed_by(self, network: SquareEmbedder, pictures: Sequence[Pixels]) -> Floats:
+        embeddings = network(siglip.squeezed(pictures, _QUICK_SIDE)).copy()
+        cosines = embeddings @ load_weights("vocabulary")["embeddings"].T
+        is_doubtful = cosines.max(axis=1) < cosines.mean(axis=1) + _CLEAR_FIT * cosines.std(axis=1)
+        if doubtful := list(compress(pictures, is_doubtful)):
+            embeddings[is_doubtful] += 2 * network(siglip.squeezed(doubtful, _FULL_SIDE))
+        return unit(embeddings)
 
     def on_device(self, device: str) -> SquareEmbedder:
         from processing.networks.torch_models import TorchModel
 
         model = TorchModel(fetch_release(SIGLIP, Progress()), device)
-        model.keep_positions(siglip.nearest_positions(_INPUT_SIDE))
-        return partial(model.embed_squares, mean=[0.5] * 3, spread=[0.5] * 3)
 
-    def _variant(self) -> str:
-        return f"pictures-{_INPUT_SIDE}-{integer_weight_type()}"
+        def network(squares: Pixels) -> Floats:
+            model.keep_positions(siglip.nearest_positions(squares.shape[1]))
+            return model.embed_squares(squares, mean=[0.5] * 3, spread=[0.5] * 3)
+
+        return network
+
+
+def _on_this_processor(squares: Pixels) -> Floats:
+    session = open_session(SIGLIP.graph_file(_picture_variant(squares.shape[1])))
+    return siglip.embed_squares(session, squares)
+
+
+def _picture_variant(side: int) -> str:
+    return f"pictures-{side}-{integer_weight_type()}"
 
 
 class SiglipTexts(TextEmbedder):

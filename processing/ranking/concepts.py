@@ -43,7 +43,7 @@ def concept_of(
     word = lexicon.base_form(text)
     head = None if word in lexicon.vocabulary else lexicon.head(text)
     # The model knows colours and materials beside any familiar thing. "Spanish" it may not.
-    is_plain_phrase = not word and head in lexicon.vocabulary and text.split()[0] in _ATTRIBUTES
+    is_plain_phrase = head in lexicon.vocabulary and text.split()[0] in _ATTRIBUTES
     senses, main_senses = lexicon.senses(word or ""), lexicon.main_senses(word or "")
     if sense:
         number = lexicon.sense_named(sense)

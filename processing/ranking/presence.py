@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from processing.arrays import Floats
-from processing.numeric import logistic
 from processing.ranking.concepts import Concept
 from processing.ranking.relevance import (
     INCIDENTAL,
@@ -16,8 +15,6 @@ from processing.ranking.relevance import (
 from processing.ranking.rivals import Terms, chunked_fits, margins_of
 
 _SHARES = (0.15, 0.01, 0.1, 0.74)  # Of the four cases, where nothing is known of the pictures.
-_PEOPLE = ("man", "woman", "child", "baby", "crowd", "family", "face", "athlete", "soldier")
-_PEOPLE_FIT, _PEOPLE_SLOPE = 2.6, 5.0  # Set on the seen half of `scenes` and the named photos.
 
 
 def presence(concept: Concept, pictures: Floats, terms: Terms) -> Floats:
@@ -25,12 +22,6 @@ def presence(concept: Concept, pictures: Floats, terms: Terms) -> Floats:
     features = margin_features(margins_of(concept, pictures, terms, None))
     joint = np.exp(case_log_likelihoods(features)) * _SHARES
     return joint[:, [PROMINENT, INCIDENTAL]].sum(axis=1) / joint.sum(axis=1)
-
-
-def presence_of_people(pictures: Floats, terms: Terms) -> Floats:
-    """People are seldom a picture's best caption, so no rival counts against them."""
-    fits = np.concatenate([fits.best_phrase(_PEOPLE) for fits in chunked_fits(pictures, terms)])
-    return logistic(_PEOPLE_SLOPE * (fits - _PEOPLE_FIT))
 
 
 def lead_over_vocabulary(phrases: Sequence[str], pictures: Floats, terms: Terms) -> Floats:

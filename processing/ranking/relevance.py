@@ -90,8 +90,12 @@ def case_features(
 
 
 def margin_features(margins: Margins) -> Floats:
-    over_all, over_close = np.clip(margins.over_all, -8, 3), np.clip(margins.over_close, -6, 0)
-    return np.c_[over_all, np.minimum(over_all + 2, 0), over_close, np.clip(margins.fit, -1.5, 4)]
+    over_all, over_close = np.clip(margins.over_all, -8, 3), np.clip(margins.over_close, -6, -0.5)
+    # A sister term that is also the picture's best caption excludes the name. In a scene, the best
+    # caption is something else, and the sister's lead says little.
+    by_sister = np.clip(over_close + 1, -2, 0) * np.exp(margins.over_all - margins.over_close)
+    hinge, fit = np.minimum(over_all + 2, 0), np.clip(margins.fit, -1.5, 4)
+    return np.c_[over_all, hinge, over_close, by_sister, fit, np.clip(margins.scenery, 1, 4)]
 
 
 def case_log_likelihoods(features: Floats) -> Floats:

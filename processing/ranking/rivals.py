@@ -24,12 +24,14 @@ class RivalParameters:
     """Set by reading the margins of the seen names. Distances are in standard deviations."""
 
     close_rivals: int = 16  # The things nearest in text space, which exclude the name.
+    most_kinds: int = 25  # Of such a thing, for its kinds to exclude the name too.
     kind_penalty: float = 0.5  # For fitting a narrower term, and not the name itself.
     head_bonus: float = 0.6  # "Tiger" must only nearly beat "white tiger".
     supported: float = -1.5  # The margin from which a picture supports a name.
     least_support: float = 0.12  # The share of its pictures that makes an unfamiliar name known.
     translation: float = 0.9  # The cosine from which a familiar word translates a foreign one.
     suggestion_slack: float = 1.5  # How far a suggested name may be behind the best word.
+    broader_bonus: float = 1.2  # "Cat" is a more useful suggestion than "tabby cat".
     least_suggestion: float = 4.0
     profile_width: int = 200
 
@@ -45,6 +47,7 @@ class Margins:
     over_all: Floats  # Its lead over the best rival of any sort,
     over_close: Floats  # over the best sister term, broader term or other sense,
     over_excluded: Floats  # and over the best of the things that do not count.
+    scenery: Floats  # The z-score of the best word for a place, people or a kind of page.
     is_known: bool  # Whether the model knows the name well enough to judge by it.
     suggestions: list[str | None]  # What else each picture shows,
     suggestion_margins: Floats  # and that name's lead.
@@ -65,6 +68,7 @@ class Terms:
         self.own_senses = own
         self.is_thing = np.array([bool(senses) for senses in own])
         self.is_thing[self.vocabulary_size :] = [c.is_familiar for c in names.values()]
+        self.is_scenery = ~self.is_thing & (np.arange(len(own)) < self.vocabulary_size)
         # A term falls under its own senses and their ancestors, and a phrase under its head's.
         heads = [None] * self.vocabulary_size + [concept.head for concept in names.values()]
         self._under: dict[int, list[int]] = defaultdict(list)
@@ -151,15 +155,30 @@ def margins_of(concept: Concept, pictures: Floats, terms: Terms, sample: Floats 
         if concept.other_senses:
             lead = fits.best_phrase([concept.sense_phrase]) - fits.best_phrase(concept.other_senses)
             over_close = np.minimum(over_close, lead)
+        if concept.is_described:  # A phrase with the name in it partly fits any sense of the name.
+            described = np.mean([fits.best_phrase([phrase]) for phrase in concept.phrases], axis=0)
+            lead = described - fits.best_phrase([concept.text])
+            over_close = np.minimum(over_close, lead)
         over_all = np.minimum(fit - fits.best_term(roles.rivals), over_close)
         over_excluded = fits.best_phrase(concept.phrases) - fits.best_phrase(concept.exclusions)
         others, other_fits = _suggestions(fits, terms, roles.rivals)
         suggestions += [terms.labels[term] if term >= 0 else None for term in others]
-        columns.append((fit, over_all, over_close, over_excluded, other_fits - fit))
-    fit, over_all, over_close, over_excluded, leads = map(
+        columns.append(
+            (
+                fit,
+                over_all,
+                over_close,
+                over_excluded,
+                fits.best_term(terms.is_scenery),
+                other_fits - fit,
+            )
+        )
+    fit, over_all, over_close, over_excluded, scenery, leads = map(
         np.concatenate, zip(*columns, strict=True)
     )
-    return Margins(fit, over_all, over_close, over_excluded, roles.is_known, suggestions, leads)
+    return Margins(
+        fit, over_all, over_close, over_excluded, scenery, roles.is_known, suggestions, leads
+    )
 
 
 def _fit(concept: Concept, fits: Fits, kinds: Flags) -> Floats:
@@ -184,12 +203,16 @@ def _roles(concept: Concept, terms: Terms, sample: Floats | None) -> _Roles:
         # The model may know a rare species only as "sparrow", which then is no rival of it.
         counts = np.bincount(best[supports].argmax(axis=1), minlength=len(kinds))
         aliases = counts >= max(0.2 * supports.sum(), 1)
-        if is_known and concept.head is None:
+        if is_known and concept.head is None and not kinds.any():
             kinds |= aliases & (nearness >= np.percentile(nearness, 98))
         exempt |= kinds
     things = np.flatnonzero(terms.is_thing & ~exempt)
     close = np.zeros_like(exempt)
-    close[things[np.argsort(-nearness[things], kind="stable")[: RIVALS.close_rivals]]] = True
+    for term in things[np.argsort(-nearness[things], kind="stable")[: RIVALS.close_rivals]]:
+        # A poodle is no more a cat than a dog is. All of "food" would be too much, though.
+        its_kinds = terms.under(terms.own_senses[term])
+        close |= its_kinds & (its_kinds[: terms.vocabulary_size].sum() <= RIVALS.most_kinds)
+        close[term] = True
     close |= itself | terms.under(load_lexicon().senses(concept.word))  # Its other senses.
     return _Roles(kinds, ~exempt, close & ~exempt, is_known)
 
@@ -225,7 +248,7 @@ def _suggestions(fits: Fits, terms: Terms, rivals: Flags) -> tuple[Integers, Flo
         rows, broader = best == term, terms.above(terms.own_senses[term]) & rivals
         raised = np.where(is_name[broader], best_fit[rows, None] - RIVALS.kind_penalty, -np.inf)
         values[np.ix_(rows, broader)] = np.maximum(
-            values[np.ix_(rows, broader)] + 0.7 * ~is_name[broader], raised
+            values[np.ix_(rows, broader)] + RIVALS.broader_bonus * ~is_name[broader], raised
         )
     names = np.where(is_name, values, -np.inf)
     has_name = names.max(axis=1) >= best_fit - RIVALS.suggestion_slack

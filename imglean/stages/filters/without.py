@@ -16,11 +16,12 @@ from imglean.stages.phrases import embed_phrases, vocabulary_terms
 from processing.arrays import Floats
 from processing.numeric import logistic
 from processing.ranking.concepts import concept_of
-from processing.ranking.presence import lead_over_vocabulary, presence, presence_of_people
+from processing.ranking.presence import lead_over_vocabulary, presence
 from processing.ranking.rivals import Terms
 
 # A model with a linear probe of the same name uses that. Any other model uses these phrases.
 PRESETS = {
+    "people": ("a man", "a woman", "a child", "a group of people"),
     "watermarks": ("a watermarked stock photo", "a photo with a watermark"),
     "text": ("a photo with a text overlay", "a poster with a headline", "a meme with a caption"),
     "collages": ("a collage of photos", "a grid of several pictures"),
@@ -31,7 +32,7 @@ _SPELLINGS = {
     "person": "people",
     "persons": "people",
 }
-_PRESET_ODDS = -1.5  # The probes were fitted with as many examples of a preset as of plain photos.
+_PRESET_ODDS = -0.7  # The probes were fitted with as many examples of a preset as of plain photos.
 
 
 class WithoutSettings(Section):
@@ -71,9 +72,7 @@ _PHRASES = RunStage(name="without", version=1, compute=_embed_texts)
 
 def probability_of(text: str, pictures: Floats, terms: Terms, probe: Floats | None) -> Floats:
     """That each picture shows what the text says."""
-    if (preset := _preset(text)) == "people":
-        return presence_of_people(pictures, terms)
-    if preset not in PRESETS:
+    if (preset := _preset(text)) not in PRESETS:
         return presence(concept_of(text), pictures, terms)
     if probe is None:
         return logistic(3 * (lead_over_vocabulary(PRESETS[preset], pictures, terms) + 0.5))
