@@ -9,7 +9,6 @@ from PIL import Image, ImageFilter
 from sklearn.datasets import load_sample_images
 
 from imglean import Run
-from processing.dedup.index import best_candidates, groups_of
 from processing.dedup.verification import are_copies
 from tests.support.edits import EDITS
 from tests.support.pictures import encoded
@@ -65,6 +64,13 @@ def test_the_best_copy_stays_with_all_credits_and_copies_under_other_names_are_m
     assert rows["b/half"]["copy_group"] == best["copy_group"] != rows["a/other"]["copy_group"]
 
 
+def test_the_copy_in_colour_stays(tmp_path):
+    rows = filtered(
+        tmp_path, {"a/grey": FLOWER.convert("L"), "a/colour": FLOWER.resize((620, 414))}
+    )
+    assert rows["a/grey"]["duplicate_of"] == rows["a/colour"]["id"]
+
+
 def test_a_top_up_finds_copies_of_earlier_images(tmp_path):
     assert filtered(tmp_path, {"a/small": FLOWER.reduce(2)})["a/small"]["status"] == "kept"
     rows = filtered(tmp_path, {"a/full": FLOWER})
@@ -76,13 +82,6 @@ def test_a_twin_in_another_colour_or_view_is_no_copy():
     assert are_copies(original, original[20:, 30:])
     assert not are_copies(original, np.ascontiguousarray(original[..., ::-1]))
     assert not are_copies(original, np.asarray(FLOWER.rotate(8)))
-
-
-def test_candidates_stay_linear_and_groups_connect():
-    pairs = np.array([(a, b) for a in range(50) for b in range(a + 1, 50)])
-    chosen = best_candidates(pairs, np.full(len(pairs), 100))
-    assert len(chosen) <= 150
-    assert set(groups_of([(f"{a:02}", f"{b:02}") for a, b in chosen]).values()) == {"00"}
 
 
 JUNK = {

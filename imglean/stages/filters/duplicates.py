@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster.run.rows import Row
-from imglean.dataset.columns import equals, numbers, updated
+from imglean.dataset.columns import equals, updated
 from imglean.dataset.schema import COPY_CREDIT
 from imglean.pipeline.by_name import NameContext
 from imglean.stages.copies import COPY_GROUPS
@@ -16,7 +16,7 @@ from imglean.stages.filters.base import Filter, is_curated
 from processing.dedup.choice import best_copy
 from processing.reasons import Reason
 
-_CONTENT = COPY_HASHES.select("content")
+_CONTENT = COPY_HASHES.select("content", "is_grey")
 
 
 def _apply(table: pa.Table, context: NameContext) -> pa.Table:
@@ -27,9 +27,10 @@ def _apply(table: pa.Table, context: NameContext) -> pa.Table:
         # Curated images lose only their exact copies.
         groups[curated[row], ids[row] if curated[row] else group_ids[row]].append(row)
 
-    contents = numbers(context.measured(_CONTENT, table["id"])["content"])
     measures = table.select(["curated", "width", "height", "length", *COPY_CREDIT])
-    measures = measures.append_column("content", pa.array(contents))
+    found = context.measured(_CONTENT, table["id"])
+    for column in _CONTENT.names:
+        measures = measures.append_column(column, found[column])
     originals: list[str | None] = [None] * len(table)
     copies: list[list[Row] | None] = [None] * len(table)
     for group in groups.values():
@@ -54,7 +55,8 @@ def _best(members: dict[int, Row]) -> int:
     pixels = np.array([members[row]["width"] * members[row]["height"] for row in rows])
     contents = pixels * [members[row]["content"] for row in rows]
     lengths = [members[row]["length"] for row in rows]
-    return rows[best_copy(contents.tolist(), pixels.tolist(), lengths)]
+    is_grey = [bool(members[row]["is_grey"]) for row in rows]
+    return rows[best_copy(contents.tolist(), pixels.tolist(), lengths, is_grey)]
 
 
-FILTER = Filter(name="duplicates", version=1, inputs=[_CONTENT, COPY_GROUPS], apply=_apply)
+FILTER = Filter(name="duplicates", version=2, inputs=[_CONTENT, COPY_GROUPS], apply=_apply)
