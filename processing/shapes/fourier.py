@@ -33,14 +33,20 @@ class FourierShape:
     mirrored: bool
 
 
+def raw_terms(outline: Points) -> tuple[Floats, complex]:
+    """An outline's terms as it lies, walked clockwise in an image, and its centre."""
+    points, origin = centred(outline)
+    terms = np.empty(TERMS, complex)
+    centre = coefficients(points, terms)
+    return terms, origin + centre
+
+
 def describe(outline: Points) -> FourierShape:
     """The normalised Fourier terms of an outline of (x, y) rows, and the pose that it had.
 
     Raises `DegenerateOutline` if the points are not finite or enclose no area.
     """
-    points, origin = centred(outline)
-    terms = np.empty(TERMS, complex)
-    centre = coefficients(points, terms)
+    terms, centre = raw_terms(outline)
     size = math.sqrt(np.vdot(terms, terms).real)
     # The first term is turned real. The start is where the outline reaches farthest along it.
     angle = cmath.phase(terms[0])
@@ -49,7 +55,7 @@ def describe(outline: Points) -> FourierShape:
     angle += move_to_best_start(terms, _RELATIVE, start)
     mirrored = bool(terms.imag[np.abs(terms.imag).argmax()] < 0)
     terms = terms.conj() if mirrored else terms
-    return FourierShape(terms, origin + centre, size, math.remainder(angle, math.tau), mirrored)
+    return FourierShape(terms, centre, size, math.remainder(angle, math.tau), mirrored)
 
 
 def outline_of(shape: FourierShape, count: int = 128) -> Points:

@@ -23,7 +23,13 @@ class Morphospace:
         """PCA of rows of terms. The mean takes the pose of `upright`, a typical shape."""
         terms = terms[:: -(-len(terms) // _MAX_FITTED)]
         mean = mean_shape(terms, upright)
-        offsets = (aligned(terms, mean) - mean).view(float)
+        return cls.of_aligned(aligned(terms, mean), mean)
+
+    @classmethod
+    def of_aligned(cls, terms: Floats, mean: Floats | None = None) -> "Morphospace":
+        """PCA of rows of terms that lie on one another already."""
+        mean = terms.mean(axis=0) if mean is None else mean
+        offsets = (terms - mean).view(float)
         variances, axes = np.linalg.eigh(offsets.T @ offsets / max(len(terms) - 1, 1))
         total = max(variances.sum(), 1e-12)
         variances, axes = variances[::-1][:COMPONENTS].clip(0), axes.T[::-1][:COMPONENTS]
@@ -32,7 +38,12 @@ class Morphospace:
         return cls(mean, axes.copy().view(complex), np.sqrt(variances), variances / total)
 
     def scores(self, terms: Floats) -> Floats:
-        return ((aligned(terms, self.mean) - self.mean) @ self.axes.conj().T).real
+        """Each row's place along the axes, once it is laid on the mean."""
+        return self.projected(aligned(terms, self.mean))
+
+    def projected(self, terms: Floats) -> Floats:
+        """Likewise, for rows that lie on the mean already."""
+        return ((terms - self.mean) @ self.axes.conj().T).real
 
     def along(self, axis: int, deviations: float) -> Floats:
         return self.mean + deviations * self.spreads[axis] * self.axes[axis]

@@ -30,11 +30,13 @@ def centred(outline: Points) -> tuple[Floats, complex]:
     return points if area > 0 else points[::-1].copy(), origin
 
 
-def resample(outline: Points, count: int) -> Points:
-    """`count` points at equal steps along a closed outline, which need not repeat its start."""
+def resample(outline: Points, count: int, start: float = 0) -> Points:
+    """`count` points at equal steps along a closed outline, from the share `start` of the way."""
     closed = np.vstack([outline, outline[:1]]).astype(float)
     lengths = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(closed, axis=0).T))])
     steps = np.arange(count) * lengths[-1] / count
+    if start:
+        steps = (steps + start * lengths[-1]) % lengths[-1]
     return np.stack([np.interp(steps, lengths, closed[:, axis]) for axis in (0, 1)], axis=1)
 
 
@@ -50,7 +52,7 @@ def signed_area(outline: Points) -> float:
     return float(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2
 
 
-def matched_to(outline: Points, reference: Points) -> Points:
+def _matched_to(outline: Points, reference: Points) -> Points:
     """The same points, from the start and in the direction that best follow `reference`'s.
 
     Both have the same number of points, at equal steps. Rotation and mirroring are allowed for.
@@ -69,7 +71,7 @@ def matched_to(outline: Points, reference: Points) -> Points:
 
 def laid_on(outline: Points, reference: Points) -> Points:
     """Procrustes fit: `outline` moved, scaled, rotated and perhaps mirrored onto `reference`."""
-    outline = matched_to(resample(outline, len(reference)), reference)
+    outline = _matched_to(resample(outline, len(reference)), reference)
     path, target = ((points - points.mean(axis=0)) @ [1, 1j] for points in (outline, reference))
     path = path.conj() if signed_area(outline) * signed_area(reference) < 0 else path
     path = path * np.exp(1j * np.angle(np.vdot(path, target))) * np.std(target) / np.std(path)

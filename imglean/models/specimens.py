@@ -1,0 +1,37 @@
+"""Outline a picture's main specimen, with a general segmenter as the second opinion."""
+
+from dataclasses import dataclass
+
+from imglean.models.base import Segmenter
+from processing.arrays import Points
+
+VERSION = 1  # Raise it when `processing.specimens` comes to give other outlines.
+_CUT_OFF = 0.15  # The share of an outline on the picture's edge from which it has that flaw.
+
+
+@dataclass(frozen=True)
+class Specimen:
+    loops: list[Points]  # The outline and then its holes, in the pixels of the upright original.
+    picture_size: tuple[int, int]  # Width and height.
+    flaw: str | None
+    count: int  # Of the specimens in the picture, this one included.
+
+
+def main_specimen(data: bytes, segmenter: Segmenter) -> Specimen | None:
+    """The largest specimen on a plain backdrop. None where the segmenter's own outline is better.
+
+    Raises `Refusal`.
+    """
+    from processing.specimens.arbitration import is_clear, is_contradicted
+    from processing.specimens.scenes import read_scene
+
+    if not (scene := read_scene(data, part_touching=False)):
+        return None
+    if not is_clear(scene) and (tracing := segmenter.trace(data)).outlines:
+        other = tracing.outlines[0]
+        if other.flaw != "blob" and not is_contradicted(scene, tracing.in_original(other.points)):
+            return None
+    picture, main = scene.picture, scene.main
+    flaw = "cut off" if main.share_on_border(picture.rgb.shape) > _CUT_OFF else None
+    loops = scene.loops(main)
+    return Specimen(loops, (picture.width, picture.height), flaw, len(scene.specimens))
