@@ -31,6 +31,7 @@ def _apply(table: pa.Table, context: NameContext) -> pa.Table:
     is_specimen &= ~equals(found, "outline_flaw", "blob")
     is_fit = is_specimen | flags(found["outline_flaw"].is_null())
     columns = {column: found[column] for column in OUTLINE.columns}
+    is_sound &= ~flags(table["has_outline"])  # The stage `specimens` has outlined these.
     table = updated(table, is_sound, has_outline=is_fit, **columns)
     return table if context.own(KINDS) else _clustered(table, context)
 
