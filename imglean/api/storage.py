@@ -31,13 +31,17 @@ class StorageMethods(RunBase):
         sync: bool = False,
         names: "Names | None" = None,
         columns: Mapping[str, str] | None = None,
+        each_object: bool = False,
+        scale: str | None = None,
     ) -> "Status":
         """Take in a folder, an archive, a Parquet file of images, a table of paths or another run.
 
         Adding it again takes new and changed files, and follows moves and renames. Files that
         have gone keep their rows unless `sync` is true. The status's remarks say what changed.
         `names` is a names file, or `Name` objects, which say what the names mean. `columns` maps
-        fields to a table's own headings, as in `{"name": "breed"}`.
+        fields to a table's own headings, as in `{"name": "breed"}`. `each_object` makes a curated
+        specimen of every object in a picture. `scale` says where the size of a pixel comes from,
+        as in "0.05mm/px" or "square 20mm".
         """
         from cluster.run.rows import check_row_log
         from imglean.inputs.adding import add_files
@@ -46,26 +50,35 @@ class StorageMethods(RunBase):
         from imglean.inputs.folders import absolute, is_run
         from imglean.inputs.meanings import given_meanings
         from imglean.inputs.merging import check_mergeable, merge_run
+        from imglean.shapes.sheets import Preparation, withdraw_replaced
 
         check_choice("kind", kind, get_args(Kind))
         settings, columns = self._settings(may_be_new=True), checked_columns(columns)
         meanings = given_meanings(names, download_wordnet=settings.crawl.download_wordnet)
-        marks: dict[str, Any] = {"curated": True} if curated else {}
+        marks: dict[str, Any] = {"curated": True} if curated or each_object else {}
         other, files, remarks = None, list[LocalFile](), list[str]()
         if "://" in str(path) or is_run(Path(path)):
             if sync or columns or kind != "object":
                 raise InputError("A run is added as it is, without --sync, --column or --kind.")
+            if each_object or scale is not None:
+                raise InputError("--each-object and --scale apply to files, and not to a run.")
             check_mergeable(self._store, other := open_store(path))
         else:
             found = read_dataset(Path(path), columns, remarks.append)
             files = [LocalFile(file, row | marks) for file, row in found]
-        with writing(self._store, settings.model_dump(mode="json")):
+        max_pixels = settings.crawl.max_pixels
+        prepare = Preparation(
+            each_object, scale, max_pixels, self._workers, self._progress, remarks.append
+        )
+        with prepare.of(files) as files, writing(self._store, settings.model_dump(mode="json")):
             record_kinds(self._store, {row["name"]: kind for _, row in files if row["name"]})
             meanings.record(self._store)
             if other:
                 changes = merge_run(self._store, other, marks, self._progress)
             else:
-                source, max_pixels = absolute(Path(path)), settings.crawl.max_pixels
+                if each_object:
+                    withdraw_replaced(self._store, files)
+                source = absolute(Path(path))
                 changes = add_files(self._store, source, files, max_pixels, sync, self._progress)
         try:
             check_row_log(self._store)

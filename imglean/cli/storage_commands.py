@@ -34,6 +34,13 @@ def add(
     curated: Annotated[
         bool, Option("--curated", help="Drop only broken files and exact copies.")
     ] = False,
+    each_object: Annotated[
+        bool, Option("--each-object", help="Make a specimen of every object in a picture.")
+    ] = False,
+    scale: Annotated[
+        str | None,
+        Option(help='As in 0.05mm/px, 300dpi, "COLUMN px/mm", resolution, or "square 20mm".'),
+    ] = None,
     kind: KindOption = "object",
     names: NamesFile = None,
     columns: Columns = None,
@@ -50,6 +57,8 @@ def add(
             sync=sync,
             names=names,
             columns=column_headings(columns),
+            each_object=each_object,
+            scale=scale,
         )
     conclude(result, common.json)
 
