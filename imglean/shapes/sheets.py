@@ -5,8 +5,9 @@ row, and can be reviewed, split and exported like any other picture.
 """
 
 import os
+import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,8 @@ from cluster.progress import Progress
 from cluster.run.rows import Row, current_rows, row_log, tombstone
 from cluster.store import Store
 from imglean.dataset.scales import MM_PER_PIXEL, own_columns, scale_among
-from imglean.inputs.folders import LocalFile
+from imglean.inputs.containers import Packed, PictureReader
+from imglean.inputs.datasets import LocalFile
 from imglean.inputs.pictures import PictureFile, for_each
 from imglean.shapes.scaling import Reference, Resolution, Scale, Stated, parse_scale
 from processing.reasons import Refusal
@@ -80,7 +82,7 @@ class Preparation:
             return [_Sheet()] * len(files)
         return for_each(
             partial(_examine, cuts=self.each_object, scale=scale, max_pixels=self.max_pixels),
-            [PictureFile(file.path, file.path) for file in files],
+            [PictureFile(path, path) for path in _on_disk(files, folder)],
             [folder / str(number) for number in range(len(files))],
             seconds_each=0.4 if self.each_object or isinstance(scale, Reference) else 0.002,
             workers=self.workers,
@@ -119,6 +121,16 @@ def _sheet_of(row: Row) -> str:
     return path if is_cut else str(row["source"])
 
 
+def _on_disk(files: Sequence[LocalFile], folder: Path) -> Iterator[Path]:
+    """Each file's path. Those in archives are unpacked into `folder`, for workers to read."""
+    with closing(PictureReader()) as reader:
+        for number, (path, _) in enumerate(files):
+            if isinstance(path, Packed):
+                with suppress(Refusal):
+                    (folder / f"{number}.sheet").write_bytes(reader.read(path))
+            yield folder / f"{number}.sheet" if isinstance(path, Packed) else path
+
+
 def _examine(data: bytes, stem: Path, cuts: bool, scale: Scale | None, max_pixels: int) -> _Sheet:
     """Find a picture's scale, and write its specimens to files that begin with `stem`."""
     from processing.images.headers import read_header
@@ -139,6 +151,8 @@ def _examine(data: bytes, stem: Path, cuts: bool, scale: Scale | None, max_pixel
     sheet = _Sheet(value)
     for number, cutout in enumerate(cutouts_of(data, scene, specimens) if cuts else ()):
         (path := stem.with_suffix(f".{number}.png")).write_bytes(cutout.png)
+        # `add` tells a changed file by its date, so that is made to follow the content.
+        os.utime(path, (zlib.crc32(cutout.png) // 2,) * 2)
         sheet.cutouts.append((path, cutout.left, cutout.top))
     return sheet
 
@@ -146,8 +160,6 @@ def _examine(data: bytes, stem: Path, cuts: bool, scale: Scale | None, max_pixel
 def _specimens(file: LocalFile, sheet: _Sheet) -> list[LocalFile]:
     specimens = []
     for number, (path, left, top) in enumerate(sheet.cutouts, 1):
-        # With the sheet's date, an unchanged specimen is seen to be so when it is added again.
-        os.utime(path, ns=(file.path.stat().st_mtime_ns,) * 2)
         place = {"sheet": file.row["file_name"], "sheet_specimen": number}
         row = _with_columns(file.row, place | {"sheet_left": left, "sheet_top": top})
         names = {column: f"{row[column]}#{number}" for column in ("source", "file_name")}

@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+import zipfile
 
 import numpy as np
 import pytest
@@ -76,6 +77,13 @@ def test_adding_a_sheet_again_counts_nothing_twice(tmp_path):
     write(path, sheet_of_seeds(3).photo(format="PNG"))
     run.add(folder, each_object=True)
     assert sorted(row["sheet_specimen"] for row in run.rows()) == [1, 2, 3]
+
+
+def test_sheets_in_an_archive_are_cut_too(tmp_path):
+    with zipfile.ZipFile(tmp_path / "sheets.zip", "w") as archive:
+        archive.writestr("a.jpg", sheet_of_seeds(4).photo())
+    (run := new_run(tmp_path)).add(tmp_path / "sheets.zip", each_object=True)
+    assert sorted(row["sheet_specimen"] for row in run.rows()) == [1, 2, 3, 4]
 
 
 def test_a_bare_sheet_and_a_broken_file_keep_their_rows(tmp_path):
@@ -171,6 +179,8 @@ def test_exported_terms_are_aligned_to_the_mean_unless_sides_are_kept(leaves, tm
     truths = [area(leaf((0, 0), 200, 0, 0.3 + n / 1000, 0.3)) for n in range(5)]
     assert column(rows, "area") == pytest.approx(truths, rel=0.03)
     assert column(rows, "mirrored") == [0, 0, 0, 0, 1] and rows[0]["length_mm"] == ""
+    page = (tmp_path / "run/report/index.html").read_text()
+    assert "<b>Yes.</b>" in page and "100% of 10 specimens" in page and "<b>GRAY" not in page
     terms = terms_in(rows)
     assert np.linalg.norm(terms - terms[0], axis=1).max() < 0.02
 
