@@ -11,6 +11,7 @@ from imglean.dataset.kinds import read_kinds
 from imglean.dataset.results import OVERVIEW, ResultIndex
 from imglean.dataset.status import Status, status_from
 from imglean.report.comparison import MAX_COMPARED, compare_names
+from imglean.report.groups import compared_groups
 from imglean.report.templating import render
 from imglean.report.thumbnails import STRIP_PICTURES
 
@@ -57,6 +58,7 @@ def _write(task: tuple[Store, ResultIndex, Status]) -> None:
         kinds=read_kinds(store),
         strip_pictures=STRIP_PICTURES,
         comparison=compare_names(store) if has_shapes and total.kept <= MAX_COMPARED else None,
+        groups=compared_groups(store, index),
         is_too_large_to_compare=has_shapes and total.kept > MAX_COMPARED,
     )
     store.write(OVERVIEW, page)
