@@ -63,7 +63,7 @@ def test_each_object_becomes_a_numbered_specimen_in_millimetres(tmp_path):
     assert across == pytest.approx([100, 250, 400] * 2, abs=0.6)
     run.export(tmp_path / "tps", "tps")
     scales = re.findall("^SCALE=(.*)", (tmp_path / "tps/outlines.tps").read_text(), re.MULTILINE)
-    assert list(map(float, scales)) == pytest.approx([0.25] * 6, rel=0.01)
+    assert list(map(float, scales)) == pytest.approx([20 / (80 + 1 / 3)] * 6, rel=0.01)
 
 
 def test_adding_a_sheet_again_counts_nothing_twice(tmp_path):
@@ -153,7 +153,7 @@ def test_a_row_s_own_scale_goes_before_the_option(tmp_path):
         "path,pixels_per_mm,cal\na.jpg,4,1\nb.jpg,,5\nc.jpg,,\n"
     )
     run = new_run(tmp_path)
-    assert "cell is empty: c.jpg" in run.add(table, scale="cal px/mm").remarks[0]
+    assert "cell is empty: c.jpg" in run.add(table, scale="cal px/mm").remarks[1]
     assert [row.get("mm_per_pixel") for row in run.rows()] == [0.25, 0.2, None]
     run.add(table, scale="resolution")
     assert [row["mm_per_pixel"] for row in run.rows()] == pytest.approx([0.25, 0.1, 0.1])
