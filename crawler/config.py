@@ -8,6 +8,8 @@ from crawler.licences import LicenceFilter
 from crawler.providers import DEFAULT_SOURCES
 from processing.images.limits import MAX_PIXELS, PIXEL_CEILING
 
+MAX_LIMIT = 100_000
+
 
 class Section(BaseModel):
     """A group of settings, which refuses unknown keys."""
@@ -27,7 +29,7 @@ class ProviderSettings(Section):
 class CrawlSettings(Section):
     """The `crawl` section. docs/settings.md explains each key."""
 
-    limit: int = Field(300, ge=1, le=100_000)
+    limit: int = Field(300, ge=1, le=MAX_LIMIT)
     sources: tuple[str, ...] = Field(DEFAULT_SOURCES, min_length=1)
     keywords: int = Field(10, ge=1, le=10)
     download_wordnet: bool = True

@@ -1,7 +1,8 @@
 """Search for names, or crawl from seed pages, until each name has its limit."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from cluster.errors import InputError
@@ -14,6 +15,7 @@ from crawler.frontier.driver import Work
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.network import proxy_advice
 from crawler.frontier.plan import MAX_STREAMS, Plan
+from crawler.frontier.rounds import Round, RoundEnd
 from crawler.frontier.searches import SearchStream
 from crawler.frontier.seeds import SeedStream
 from crawler.frontier.streams import CandidateStream, Subject
@@ -65,21 +67,37 @@ class Harvest(Work):
         self._limit, self._max_failures = settings.limit, max_failures
         self._vocabulary = Vocabulary([] if seed_urls else names, settings, progress)
         self._expansion = Expansion(names, self._vocabulary)
-        self._stored: dict[str, int] = {}
+        self._rounds: Mapping[str, Round] = {name.text: Round(self._limit) for name in names}
+        self._want: int | None = None
+        self._reasons: dict[str, Counter[str | None]] = defaultdict(Counter)  # By provider.
+        self.ends: dict[str, RoundEnd] = {}  # Of each name's latest round, if they are set.
+
+    def set_rounds(self, rounds: Mapping[str, Round], want: int) -> None:
+        """Make the next crawl one round for each of these names, which aim at `want` kept."""
+        self._rounds, self._want = rounds, want
 
     def begin(self, frontier: Frontier, summary: CrawlSummary) -> None:
         self._frontier, self._summary = frontier, summary
         self.stage = Expansion.stage
-        self._expansion.begin(frontier, summary)
+        self._is_first_round = frontier.session.began is None
+        if self._is_first_round:
+            self._expansion.begin(frontier, summary)
+        else:
+            self.stage = Work.stage
         self._plans: dict[str, Plan] = {}
         self._subscribers: dict[str, list[Plan]] = {}
         self._turns: deque[tuple[Queries, int]] = deque()
         self._touched: dict[str, None] = {}
-        self._stored, self._shortfall = {}, 0
+        self._stored: dict[str, int] = {}
+        self._done, self._total = 0, sum(planned.limit for planned in self._rounds.values())
         self._forecast: list[str] = []
-        self._reasons: dict[str, Counter[str | None]] = defaultdict(Counter)  # By provider.
         summary.limits |= {name.text: self._limit for name in self._names}
+        for name in self._names:
+            summary.wanted.pop(name.text, None)
+            summary.wanted |= {name.text: self._want} if self._want else {}
         frontier.on_answer, frontier.on_row = self._answered, self._row_finished
+        if not self._is_first_round:
+            self._schedule()
 
     def feed(self) -> bool:
         # Searches start once all names have their queries, so that quotas go round fairly.
@@ -88,6 +106,7 @@ class Harvest(Work):
                 return True
             if len(self._expansion.queries) < len(self._names):
                 return False
+            self._announce()
             self._schedule()
         self._retire()
         if not self._turns:
@@ -99,8 +118,10 @@ class Harvest(Work):
             about = {"name": queries.name} | (
                 {"creator": queries.name} if queries.kind == "creator" else {}
             )
-            streams, failures = self._streams(queries), self._max_failures or 3 * limit + 100
-            plan = Plan(self._frontier, about, streams, limit, failures, self._subscribe)
+            streams, this_round = self._streams(queries), self._rounds[queries.name]
+            failures = self._max_failures or 3 * (self._limit if self._want else limit) + 100
+            this_round = replace(this_round, limit=limit)
+            plan = Plan(self._frontier, about, streams, this_round, failures, self._subscribe)
             self._plans[plan.name], self._touched[plan.name] = plan, None
             plan.advance()
             started = True
@@ -109,7 +130,7 @@ class Harvest(Work):
     def counts(self) -> tuple[int, int]:
         if self.stage == Expansion.stage:
             return self._expansion.counts()
-        return self._done, len(self._names) * self._limit - self._shortfall
+        return self._done, self._total
 
     def finish(self) -> None:
         for provider, reasons in self._reasons.items():
@@ -117,15 +138,16 @@ class Harvest(Work):
                 reason, _ = reasons.most_common(1)[0]
                 why = f"none of its {reasons.total():,} results was usable (mostly {reason})"
                 self._summary.provider_failures.setdefault(provider, why)
+            elif self._summary.provider_failures.get(provider, "").startswith("none of its"):
+                del self._summary.provider_failures[provider]  # A later round has found one.
 
-    def _schedule(self) -> None:
-        self.stage, self._done = Work.stage, 0
+    def _announce(self) -> None:
         names = self._expansion.queries
         if sources := self._sources():
             for notice in dict.fromkeys(source.notice for source in sources if source.notice):
                 self._progress.note(notice)
             # It is held back until a search has succeeded: with no network it would mislead.
-            self._forecast = forecast(names, sources, self._limit)
+            self._forecast = forecast(names, sources, self._want or self._limit)
             searches_near = any(source.searches_near for source in sources)
             for place in names:
                 if place.kind == "place" and not (place.position and searches_near):
@@ -135,10 +157,18 @@ class Harvest(Work):
                         else "Wikipedia gives no position"
                     )
                     self._progress.note(f"{cause}, so {place.name!r} is searched by name alone.")
+
+    def _schedule(self) -> None:
+        self.stage = Work.stage
+        turns = [
+            (queries, self._rounds[queries.name].limit)
+            for queries in self._expansion.queries
+            if queries.name in self._rounds
+        ]
         # If not all plans fit at once, each name first gets a share that does.
-        share = max(_ACTIVE_SLOTS // len(names), 1)
-        limits = [share, self._limit] if share < self._limit else [self._limit]
-        self._turns.extend((queries, limit) for limit in limits for queries in names)
+        share = max(_ACTIVE_SLOTS // len(turns), 1)
+        self._turns.extend((queries, share) for queries, limit in turns if share < limit)
+        self._turns.extend(turns)
 
     def _has_room_for(self, queries: Queries, limit: int) -> bool:
         return queries.name not in self._plans and (
@@ -148,13 +178,15 @@ class Harvest(Work):
     def _retire(self) -> None:
         touched, self._touched = self._touched, {}
         for name in touched:
-            plan = self._plans[name]
-            stored = min(plan.stored, self._limit)
+            plan, limit = self._plans[name], self._rounds[name].limit
+            stored = min(plan.stored, limit)
             self._done += stored - self._stored.get(name, 0)
             self._stored[name] = stored
             if plan.is_done:
                 del self._plans[name]
-                self._shortfall += self._limit - stored if plan.limit == self._limit else 0
+                self._total -= limit - stored if plan.limit == limit else 0
+                if self._want:
+                    self.ends[name] = plan.end()
 
     def _sources(self) -> list[Provider]:
         session = self._frontier.session

@@ -27,6 +27,13 @@ class Outcome(NamedTuple):
     result: Result
 
 
+class LogLengths(NamedTuple):
+    """The numbers of files that a run's logs had at some moment."""
+
+    rows: int
+    answers: int
+
+
 @dataclass
 class Pause:
     """The part of a group's budget that outlives a crawl."""

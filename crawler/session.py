@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from cluster.store import Store
 from crawler.config import CrawlSettings
-from crawler.messages import Pause
+from crawler.messages import LogLengths, Pause
 from crawler.politeness.budgets import Budget, Budgets, group_of
 from crawler.providers.base import Provider
 
@@ -18,6 +18,8 @@ class Session:
     providers: dict[str, Provider] = field(default_factory=dict)
     pauses: dict[str, Pause] = field(default_factory=dict)
     losses: int = 0  # Of workers, so far.
+    # Set from a command's second round on. What has failed since then is not tried again.
+    began: LogLengths | None = None
 
     @property
     def isolate(self) -> bool:

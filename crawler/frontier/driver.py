@@ -121,8 +121,10 @@ class _Crawl:
     ) -> None:
         self._pool, self._frontier, self._work, self._progress = pool, frontier, work, progress
         self._store = frontier.session.store
-        self._summary = CrawlSummary(CrawlSummary.read(self._store).limits)
-        self._has_warned = False
+        self._has_warned = is_later_round = frontier.session.began is not None
+        last = CrawlSummary.read(self._store)
+        self._summary = last if is_later_round else CrawlSummary(last.limits, wanted=last.wanted)
+        self._unknown_licences = self._summary.unknown_licences
         self._network = NetworkWatch(
             progress, frontier.session.settings, is_rerun=bool(frontier.journal.rows.keys)
         )
@@ -192,7 +194,8 @@ class _Crawl:
     def _save_summary(self, is_complete: bool) -> None:
         done, total = self._work.counts()
         self._summary.unfinished = 0 if is_complete else max(total - done, 1)
-        self._summary.unknown_licences = self._frontier.db.count_unknown_licences()
+        counted = self._frontier.db.count_unknown_licences()
+        self._summary.unknown_licences = max(counted, self._unknown_licences)
         self._summary.offline = self._network.diagnosis
         self._summary.write(self._store)
 

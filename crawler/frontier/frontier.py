@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from cluster.run.rows import OUTCOME, Row, with_outcome
 from crawler.frontier.database import FrontierDb
-from crawler.frontier.journal import Journal
+from crawler.frontier.journal import Journal, log_lengths
 from crawler.frontier.queues import GroupQueues
 from crawler.licences import parse_licence, permits
 from crawler.messages import CAPPED, TRANSIENT, Job, Outcome, Result, failure
@@ -41,13 +41,15 @@ class Frontier:
 
         That is long in a large run, and `checkpoint` may raise to cut it short.
         """
+        began = self.session.began or log_lengths(self.session.store)
         self.db.remember(
             (key, result)
-            for key, reason, result in self.journal.stored_answers()
-            if reason not in TRANSIENT
+            for number, key, reason, result in self.journal.stored_answers()
+            if not _is_worth_retrying(reason, is_recent=number >= began.answers)
         )
         state_columns = ["name", "source", "order", "reason"]
-        for table in self.journal.rows.tables([*state_columns[:3], "provider", *OUTCOME.names]):
+        tables = self.journal.rows.tables([*state_columns[:3], "provider", *OUTCOME.names])
+        for number, table in enumerate(tables):
             checkpoint()
             columns = table.to_pydict()
             self.db.record_row_states(zip(*(columns[name] for name in state_columns), strict=True))
@@ -58,7 +60,9 @@ class Frontier:
                     columns["source"], columns["provider"], outcomes, strict=True
                 )
                 if provider != "file"
-                and self._is_final(outcome := dict(zip(OUTCOME.names, values, strict=True)))
+                and self._is_final(
+                    outcome := dict(zip(OUTCOME.names, values, strict=True)), number >= began.rows
+                )
             )
 
     def download(self, row: Row, priority: int, referer: str | None = None) -> None:
@@ -154,11 +158,16 @@ class Frontier:
             self.queues.push(job, priority, [])
         return key, result
 
-    def _is_final(self, outcome: Result) -> bool:
+    def _is_final(self, outcome: Result, is_recent: bool) -> bool:
         # Without a stamp it was no download, but a refusal that the plan makes anew each time.
-        if outcome["stamp"] is None or outcome["reason"] in TRANSIENT:
+        if outcome["stamp"] is None or _is_worth_retrying(outcome["reason"], is_recent):
             return False
         return outcome["reason"] not in CAPPED or outcome["stamp"] == self._caps
+
+
+def _is_worth_retrying(reason: str | None, is_recent: bool) -> bool:
+    """A failure of an earlier round of this very command is recent. A deferral was no attempt."""
+    return reason == Reason.DEFERRED or (reason in TRANSIENT and not is_recent)
 
 
 def page_key(url: str) -> str:

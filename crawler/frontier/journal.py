@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from cluster.run.rows import Log, Row, row_log
 from cluster.store import Store
-from crawler.messages import Pause, Result
+from crawler.messages import LogLengths, Pause, Result
 
 _PAUSES = "frontier/pauses.json"
 _ANSWERS = pa.schema({"key": pa.string(), "reason": pa.string(), "result": pa.binary()})
@@ -24,6 +24,10 @@ _FLUSH_ROWS = 5000
 def answer_log(store: Store) -> Log:
     """Search answers and pages. With the names, they determine what is left to fetch."""
     return Log(store, "frontier/answers", _ANSWERS)
+
+
+def log_lengths(store: Store) -> LogLengths:
+    return LogLengths(len(row_log(store).keys), len(answer_log(store).keys))
 
 
 def read_pauses(store: Store) -> dict[str, Pause]:
@@ -49,9 +53,11 @@ class Journal:
         self._has_new_pauses = self._is_urgent = False
         self._flushed = time.monotonic()
 
-    def stored_answers(self) -> Iterator[tuple[str, str | None, bytes]]:
-        for table in self.answers.tables():
-            yield from zip(*table.to_pydict().values(), strict=True)
+    def stored_answers(self) -> Iterator[tuple[int, str, str | None, bytes]]:
+        """Each answer's file number from 0, its key, its reason and its JSON."""
+        for number, table in enumerate(self.answers.tables()):
+            for key, reason, result in zip(*table.to_pydict().values(), strict=True):
+                yield number, key, reason, result
 
     def add_answer(self, key: str, result: Result) -> None:
         row = {"key": key, "reason": result.get("reason"), "result": orjson.dumps(result)}

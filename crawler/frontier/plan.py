@@ -7,16 +7,28 @@ name ends with the first `limit` downloadable images of that order, whichever ho
 import heapq
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from cluster.run.rows import Row
 from crawler.frontier.frontier import Frontier
+from crawler.frontier.rounds import Round, RoundEnd
 from crawler.frontier.streams import AnswerPending, CandidateStream, SlotContent
 from crawler.messages import Result
 
 # A slot is one integer, which sorts by position, then stream, rank and index.
 _STREAM_SHIFT, _RANK_SHIFT, _POSITION_SHIFT = 26, 10, 34
 _MAX_RANK = (1 << (_STREAM_SHIFT - _RANK_SHIFT)) - 1
+_MAX_POSITION = (1 << (63 - _POSITION_SHIFT)) - 1
 MAX_STREAMS = 1 << (_POSITION_SHIFT - _STREAM_SHIFT)
+
+
+class Place(NamedTuple):
+    """The parts of a slot, which is also the `order` of its row."""
+
+    position: int
+    stream: int
+    rank: int
+    picture: int
 
 
 class Plan:
@@ -27,7 +39,7 @@ class Plan:
         frontier: Frontier,
         about: Row,
         streams: Sequence[CandidateStream],
-        limit: int,
+        this_round: Round,
         max_failures: int,
         subscribe: Callable[[str, "Plan"], None],
     ) -> None:
@@ -36,7 +48,7 @@ class Plan:
         `subscribe` asks for `answered` to be called when the answer with a key has come.
         """
         self.name: str = about["name"]
-        self.limit, self._about = limit, about
+        self.limit, self._round, self._about = this_round.limit, this_round, about
         self._frontier, self._streams, self._subscribe = frontier, streams, subscribe
         self._earlier = frontier.db.row_states(self.name)
         self._orders = {
@@ -56,6 +68,12 @@ class Plan:
     def is_done(self) -> bool:
         return not (self._waiting or self._downloading or self._can_admit())
 
+    def end(self) -> RoundEnd:
+        states = self._frontier.db.row_states(self.name).values()
+        last = max((state.order or 0 for state in states if not state.reason), default=0)
+        keys = [stream.key for stream in self._streams]
+        return RoundEnd(self.stored, place_of(last).position, keys)
+
     def advance(self) -> None:
         """Admit the next slots, until the limit is taken up or the streams have ended."""
         if self._is_advancing:  # A download that is already known finishes within this call.
@@ -64,7 +82,7 @@ class Plan:
         while self._can_admit():
             slot = heapq.heappop(self._next)
             self._held += 1
-            stream, rank, index = _parts(slot)
+            _, stream, rank, index = place_of(slot)
             content = self._fill(slot)
             if index == 0 and content.has_next_rank and rank < _MAX_RANK:
                 heapq.heappush(self._next, self._slot(stream, rank + 1, 0))
@@ -93,7 +111,7 @@ class Plan:
         return bool(self._next) and self._held < self.limit and self._failures_left > 0
 
     def _fill(self, slot: int) -> SlotContent:
-        stream, rank, index = _parts(slot)
+        _, stream, rank, index = place_of(slot)
         try:
             content = self._streams[stream].fill(rank, index, slot)
         except AnswerPending as waiting:
@@ -104,7 +122,7 @@ class Plan:
         placing = self._about | {"order": slot}
         for row, refusal in content.decorations:
             self._refuse(row | placing, refusal)
-        if content.row is None:
+        if content.row is None or self._round.avoids(content.row):
             self._held -= 1
         else:
             self._take(content.row | placing, content.refusal, content.referer)
@@ -145,10 +163,13 @@ class Plan:
             frontier.download(row, order, referer)
 
     def _slot(self, stream: int, rank: int, index: int) -> int:
-        position = self._streams[stream].position(rank, index)
+        source = self._streams[stream]
+        position = min(
+            self._round.position(source.key, source.position(rank, index)), _MAX_POSITION
+        )
         return position << _POSITION_SHIFT | stream << _STREAM_SHIFT | rank << _RANK_SHIFT | index
 
 
-def _parts(slot: int) -> tuple[int, int, int]:
-    stream = slot >> _STREAM_SHIFT & (MAX_STREAMS - 1)
-    return stream, slot >> _RANK_SHIFT & _MAX_RANK, slot & ((1 << _RANK_SHIFT) - 1)
+def place_of(slot: int) -> Place:
+    stream, rank = slot >> _STREAM_SHIFT & (MAX_STREAMS - 1), slot >> _RANK_SHIFT & _MAX_RANK
+    return Place(slot >> _POSITION_SHIFT, stream, rank, slot & ((1 << _RANK_SHIFT) - 1))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from cluster.run.rows import Row
 from crawler.frontier.frontier import Frontier
+from crawler.frontier.rounds import stream_key
 from crawler.frontier.streams import (
     END,
     CandidateStream,
@@ -37,7 +38,7 @@ class SearchStream(CandidateStream):
 
         Web results that `is_on_topic` refuses are not read, and a whole page of them is the end.
         """
-        super().__init__(frontier, subject)
+        super().__init__(frontier, subject, stream_key(search.provider, search.query))
         self._provider = provider = frontier.session.providers[search.provider]
         self._stride = stride
         self._is_on_topic = is_on_topic if provider.gives_openings else lambda hit: True

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from yarl import URL
 
 from crawler.frontier.frontier import Frontier
+from crawler.frontier.rounds import stream_key
 from crawler.frontier.streams import END, CandidateStream, SlotContent, Subject
 from crawler.pages.pictures import MAX_PICTURES
 from crawler.pages.variants import identity
@@ -29,7 +30,7 @@ class SeedStream(CandidateStream):
     """
 
     def __init__(self, frontier: Frontier, subject: Subject, url: str) -> None:
-        super().__init__(frontier, subject)
+        super().__init__(frontier, subject, stream_key("seed", url))
         self._pages = [_Page(url, 0)]
         self._known = {url}
         self._expanded = 0

@@ -62,8 +62,9 @@ class Subject:
 class CandidateStream(ABC):
     """Maps slots to candidates, asking the frontier for the searches and pages that this takes."""
 
-    def __init__(self, frontier: Frontier, subject: Subject) -> None:
-        self._frontier, self._subject = frontier, subject
+    def __init__(self, frontier: Frontier, subject: Subject, key: str) -> None:
+        """`key` tells it from the name's other streams, in every round."""
+        self._frontier, self._subject, self.key = frontier, subject, key
         self._settings = frontier.session.settings
         self.last_index = MAX_PICTURES - 1
 

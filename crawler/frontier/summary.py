@@ -23,6 +23,7 @@ class CrawlSummary:
     unknown_licences: int = 0  # Images that the licence filter refused for that reason.
     repeated_urls: int = 0  # Rows of a new run's list that repeat an earlier name and URL.
     offline: str | None = None  # What to tell the user, if no server could be reached.
+    wanted: dict[str, int] = field(default_factory=dict)  # Kept images, if those were asked for.
 
     @classmethod
     def read(cls, store: Store) -> "CrawlSummary":

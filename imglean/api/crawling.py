@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cluster.errors import ImgleanError, InputError
+from crawler.config import MAX_LIMIT, CrawlSettings
 from crawler.keywords.names import Kind, Name, Queries
 from imglean.api.processing import ProcessingMethods, check_stage
 from imglean.dataset.kinds import record_kinds
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from imglean.dataset.status import Status
     from imglean.doctor import Check
 
+_DOWNLOADS_FOR_EACH_WANTED = 10  # The cap, if none is given.
+
 
 class CrawlingMethods(ProcessingMethods):
     """Searching, downloading, and checking that they work."""
@@ -25,34 +29,68 @@ class CrawlingMethods(ProcessingMethods):
         self,
         names: Iterable[str | Name],
         *,
+        want: int | None = None,
         kind: Kind = "object",
         seed_urls: Sequence[str] = (),
         until: str | None = "shapes",
         refit: bool = False,
     ) -> "Status":
-        """Search for the names and download their images, then process them up to `until`."""
+        """Search for the names and download their images, then process them up to `until`.
+
+        With `want`, it goes on until each name has so many kept pictures. A `crawl.limit` that
+        was given to this `Run` then caps each name's downloads.
+        """
         from crawler.frontier.driver import crawl_on
         from crawler.harvest import Harvest, open_session
         from crawler.worker import warm_up
+        from imglean.dataset.results import name_summaries
         from imglean.inputs.meanings import given_meanings, with_meanings
         from imglean.inputs.names import checked_names
+        from imglean.rounds import harvest_in_rounds
 
         check_stage(until or "shapes")
         settings = self._settings(may_be_new=True, processes=bool(until))
+        crawl = settings.crawl if want is None else self._with_cap(settings.crawl, want, until)
         names = checked_names(names, kind)
         download_wordnet = settings.crawl.download_wordnet
         meanings = given_meanings(with_meanings(names), download_wordnet=download_wordnet)
-        session = open_session(self._store, settings.crawl, searches=not seed_urls, names=names)
+        session = open_session(self._store, crawl, searches=not seed_urls, names=names)
         with self._engine() as engine:
             warm_up(engine)
-            work = Harvest(names, seed_urls, settings.crawl, self._progress)
+            work = Harvest(names, seed_urls, crawl, self._progress)
             with self._writing(settings, engine):
                 record_kinds(self._store, {name.text: name.kind for name in names})
                 meanings.record(self._store)
-                crawl_on(engine, session, work, self._progress)
+                if want is None:
+                    crawl_on(engine, session, work, self._progress)
+                else:
+                    texts = [name.text for name in names]
+                    # Shared models that rest on these names alone are kept in step with the rounds.
+                    relearns = refit or name_summaries(self._store).keys() <= set(texts)
+                    step = "filter" if until == "filter" else "rank"
+                    judge = partial(self._process, engine, settings, step, relearns)
+                    harvest_in_rounds(engine, session, work, texts, want, judge, self._progress)
                 if until:
                     self._process(engine, settings, until, refit)
         return self.status()
+
+    def _with_cap(self, crawl: CrawlSettings, want: int, until: str | None) -> CrawlSettings:
+        """The settings with the cap on downloads that goes with `want`."""
+        if not (isinstance(want, int) and 1 <= want <= MAX_LIMIT):
+            raise InputError(
+                f"--want must be a whole number from 1 to {MAX_LIMIT:,}, not {want!r}."
+            )
+        if not until:
+            raise InputError("`want` counts kept pictures, so `until` cannot be None.")
+        if "limit" not in merged(self._overrides).get("crawl", {}):
+            cap = min(max(crawl.limit, _DOWNLOADS_FOR_EACH_WANTED * want), MAX_LIMIT)
+            return crawl.model_copy(update={"limit": cap})
+        if crawl.limit < want:
+            raise InputError(
+                f"--limit caps the downloads, so {crawl.limit:,} cannot give the {want:,} "
+                "pictures of --want. Raise the limit, or leave it out."
+            )
+        return crawl
 
     def crawl(
         self, names: Iterable[str | Name], *, kind: Kind = "object", seed_urls: Sequence[str] = ()
@@ -65,6 +103,7 @@ class CrawlingMethods(ProcessingMethods):
         images: Location | None = None,
         *,
         names: Iterable[str | Name] = (),
+        want: int | None = None,
         until: str = "shapes",
         refit: bool = False,
     ) -> "Status":
@@ -77,8 +116,9 @@ class CrawlingMethods(ProcessingMethods):
             self._store.location, None if images is None else Path(images), texts
         ) as web:
             pointed = copy(self)
-            pointed._overrides = merged(web.settings, self._overrides)
-            return pointed.harvest(web.names, until=until, refit=refit)
+            cap = {"crawl.limit": max(web.settings["crawl"]["limit"], min(want or 0, MAX_LIMIT))}
+            pointed._overrides = merged(web.settings, cap, self._overrides)
+            return pointed.harvest(web.names, want=want, until=until, refit=refit)
 
     def queries(self, names: Iterable[str | Name], *, kind: Kind = "object") -> list[Queries]:
         """The senses and queries that a harvest would use. The run is not written to."""

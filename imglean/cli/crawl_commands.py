@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from cluster.errors import ImgleanError, InputError
 from imglean.cli.app import app
-from imglean.cli.crawl_options import Downloading, Searching, Sources
+from imglean.cli.crawl_options import Downloading, Searching, Sources, Want
 from imglean.cli.options import (
     Columns,
     Common,
@@ -37,10 +37,14 @@ if TYPE_CHECKING:
 @app.command()
 @with_option_groups
 def harvest(
-    searching: Searching, downloading: Downloading, processing: Processing, common: Common
+    searching: Searching,
+    downloading: Downloading,
+    processing: Processing,
+    common: Common,
+    want: Want = None,
 ) -> None:
     """Search, download, clean, rank, outline, cluster and report."""
-    _search(searching, downloading, common, processing)
+    _search(searching, downloading, common, processing, want)
 
 
 @app.command()
@@ -88,6 +92,7 @@ def demo(
         Path | None, Option(metavar="FILE", help="Names to generate shapes for.")
     ] = None,
     limit: Annotated[int | None, Option(help="Images to download for each name.")] = None,
+    want: Want = None,
 ) -> None:
     """Run `harvest` against a generated web on loopback."""
     from imglean.inputs.names import read_names
@@ -95,7 +100,9 @@ def demo(
     given = list(read_names(names)) if names else []
     with TerminalProgress() as progress:
         run = common.open(output, progress, {"crawl.limit": limit}, processing.settings())
-        result = run.demo(images, names=given, until=processing.until, refit=processing.refit)
+        result = run.demo(
+            images, names=given, want=want, until=processing.until, refit=processing.refit
+        )
     _conclude(result, common.json)
 
 
@@ -126,7 +133,11 @@ def doctor(
 
 
 def _search(
-    searching: Searching, downloading: Downloading, common: Common, processing: Processing | None
+    searching: Searching,
+    downloading: Downloading,
+    common: Common,
+    processing: Processing | None,
+    want: int | None = None,
 ) -> None:
     from crawler.keywords.names import Name
     from crawler.politeness.identity import ContactNeeded
@@ -148,6 +159,7 @@ def _search(
                 return
             result = run.harvest(
                 names,
+                want=want,
                 kind=searching.kind,
                 seed_urls=searching.seed_url or (),
                 until=until,
@@ -160,7 +172,7 @@ def _search(
             typer.echo(str(needed), err=True)
         question = "Wikimedia asks how to reach you. Your email address or URL"
         downloading.contact = typer.prompt(question, err=True)
-        _search(searching, downloading, common, processing)
+        _search(searching, downloading, common, processing, want)
     else:
         _conclude(result, common.json)
 

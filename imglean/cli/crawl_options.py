@@ -17,6 +17,10 @@ Sources = Annotated[
         f"Default: {', '.join(DEFAULT_SOURCES)}.",
     ),
 ]
+Want = Annotated[
+    int | None,
+    Option(metavar="N", help="Go on until each name has N kept pictures. --limit caps downloads."),
+]
 
 
 @dataclass
