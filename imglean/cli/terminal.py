@@ -149,7 +149,8 @@ def _cells(name: "NameStatus") -> list[str]:
         for word, counts in (("dropped", name.dropped), ("failed", name.failed))
         if counts
     ]
-    notes += [f"{name.shortfall:,} short of the limit"] if name.shortfall else []
+    goal = f"the {name.wanted:,} wanted" if name.wanted else "the limit"
+    notes += [f"{name.shortfall:,} short of {goal}"] if name.shortfall else []
     prototypes = "-" if name.prototypes is None else f"{name.prototypes:,}"
     return [name.title, f"{name.found:,}", f"{name.kept:,}", prototypes, "; ".join(notes)]
 

@@ -29,6 +29,7 @@ class Concern:
 # The heading of each cause in a summary, from the gravest to the mildest.
 CAUSES = {
     "nothing_found": "Nothing was found for",
+    "wanted": "Fewer pictures were kept than wanted for",
     "failed": "Most pictures could not be obtained for",
     "dropped": "Most pictures were dropped for",
     "confused": "Often confused with another name",
@@ -59,14 +60,18 @@ _GENERAL_ADVICE = "`imglean serve` shows each picture with its reason."
 
 
 def find_concerns(
-    summary: NameSummary, limit: int, run_names: Collection[str | None]
+    summary: NameSummary, limit: int, run_names: Collection[str | None], wanted: int | None = None
 ) -> list[Concern]:
     """List what is amiss with one name, the main cause first.
 
     `limit` is the number of downloads that were asked for, or 0 if the name was not searched for.
+    With `wanted`, a number of kept pictures was asked for, and `limit` only caps the downloads.
     """
     if not summary.found:
         return [Concern("nothing_found", "Nothing was found.", _MORE_SOURCES)]
+    if wanted:  # A name that has enough has made up for all of its losses.
+        short = [_short_of(wanted, summary, limit), *_losses(summary, limit)]
+        return [*(short if summary.kept < wanted else ()), *_confusions(summary, run_names)]
     concerns = [*_losses(summary, limit), *_confusions(summary, run_names)]
     if (shortfall := limit - summary.downloaded) > 0:
         problem = f"{shortfall:,} short of the limit of {limit:,}."
@@ -77,6 +82,15 @@ def find_concerns(
 def urgency(name: str | None, concerns: list[Concern]) -> tuple[object, ...]:
     """Give a sort key that puts the gravest causes first, and the healthy names last."""
     return [*CAUSES].index(concerns[0].cause) if concerns else len(CAUSES), name_order(name)
+
+
+def _short_of(wanted: int, summary: NameSummary, limit: int) -> Concern:
+    problem = f"Kept {summary.kept:,} of the {wanted:,} wanted"
+    if summary.downloaded >= limit:
+        advice = "Raise --limit, and harvest again."
+        return Concern("wanted", f"{problem}, at the limit of {limit:,} downloads.", advice)
+    advice = "Add keywords or other sources, and harvest again."
+    return Concern("wanted", f"{problem}, from {summary.downloaded:,} downloads.", advice)
 
 
 def _losses(summary: NameSummary, limit: int) -> Iterator[Concern]:

@@ -20,9 +20,10 @@ class NameStatus:
     kept: int
     dropped: dict[str, int]  # By reason.
     failed: dict[str, int]
-    shortfall: int  # Downloads short of the limit.
+    shortfall: int  # Downloads short of the limit, or kept pictures short of `wanted`.
     prototypes: int | None
     attention: list[Concern] = field(default_factory=list)  # The main cause first.
+    wanted: int | None = None  # Kept pictures, if a harvest asked for those.
 
     @property
     def title(self) -> str:
@@ -52,6 +53,7 @@ class Status:
             _summed(name.failed for name in self.names),
             sum(name.shortfall for name in self.names),
             sum(prototypes) if prototypes else None,
+            wanted=sum(name.wanted or 0 for name in self.names) or None,
         )
 
     @property
@@ -79,9 +81,10 @@ def status_from(store: Store, summaries: Mapping[str | None, NameSummary]) -> St
     for name in sorted(run_names, key=name_order):
         summary, limit = summaries.get(name, NameSummary(name)), crawl.limits.get(name or "", 0)
         counts = summary.found, summary.kept, summary.dropped, summary.failed
-        shortfall = max(limit - summary.downloaded, 0)
-        concerns = find_concerns(summary, limit, run_names)
-        names.append(NameStatus(name, *counts, shortfall, summary.prototypes, concerns))
+        wanted = crawl.wanted.get(name or "")
+        shortfall = max(wanted - summary.kept if wanted else limit - summary.downloaded, 0)
+        concerns = find_concerns(summary, limit, run_names, wanted)
+        names.append(NameStatus(name, *counts, shortfall, summary.prototypes, concerns, wanted))
     remarks = crawl.remarks()
     if waiting := sum(map(awaits_ranking, summaries.values())):
         remarks.append(f"Not fully processed: {waiting:,} of the names. Run `imglean process`.")

@@ -41,9 +41,11 @@ class Photo:
 class Contents:
     """Each name's photos, their order in searches, and their bytes."""
 
-    def __init__(self, files: dict[str, list[Path]], size: int) -> None:
-        """A name with no files gets `size` generated photos."""
-        self._files, self._size = files, size
+    def __init__(
+        self, files: dict[str, list[Path]], size: int, places: dict[str, list[str]]
+    ) -> None:
+        """A name with no files gets `size` generated photos. Its `places` replace `PLACES`."""
+        self._files, self._size, self._places = files, size, places
         self.names = list(files)
         self._by_words = {name.lower(): name for name in files}
         self.photos = lru_cache(maxsize=2000)(self._photos)
@@ -87,7 +89,7 @@ class Contents:
     def _photos(self, name: str) -> list[Photo]:
         generator = random.Random(name)
         count = len(self._files[name]) or self._size
-        photos = []
+        photos, places = [], self._places.get(name, PLACES)
         for number in range(count + len(FAULTS)):
             fault = FAULTS[number - count] if number >= count else None
             is_right = (
@@ -99,7 +101,7 @@ class Contents:
                 Photo(
                     name,
                     number,
-                    "site" if fault else PLACES[number % len(PLACES)],
+                    "site" if fault else places[number % len(places)],
                     fault,
                     is_right,
                     f"{name if is_named else generator.choice(_SCENES)} {number}",

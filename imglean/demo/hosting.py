@@ -31,12 +31,18 @@ class Web:
 
 @contextmanager
 def hosted_web(
-    files: Mapping[str, Sequence[Path]], *, size: int = 120, port: int = 0, is_strict: bool = False
+    files: Mapping[str, Sequence[Path]],
+    *,
+    size: int = 120,
+    port: int = 0,
+    is_strict: bool = False,
+    places: Mapping[str, Sequence[str]] | None = None,
 ) -> Iterator[Web]:
     """Serve each name's files, or `size` generated photos if it has none.
 
     With `is_strict`, the services are as awkward as the real ones: originals are throttled, one
-    thumbnail is broken, and one result is sensitive.
+    thumbnail is broken, and one result is sensitive. `places` says where each of a name's photos
+    is found: "commons", "site", "article" or "neighbour".
     """
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "imglean.demo.server"],
@@ -47,6 +53,7 @@ def hosted_web(
     ) as server:
         assert server.stdin and server.stdout
         options = {"files": files, "size": size, "port": port, "is_strict": is_strict}
+        options |= {"places": places or {}}
         server.stdin.write(orjson.dumps(options, default=str, option=orjson.OPT_APPEND_NEWLINE))
         server.stdin.flush()
         if not (line := server.stdout.readline()):

@@ -124,7 +124,7 @@ async def _serve() -> None:
     """Serve what the first line of standard input describes, until that input is closed."""
     options = orjson.loads(sys.stdin.buffer.readline())
     files = {name: [Path(file) for file in found] for name, found in options["files"].items()}
-    server = DemoWeb(Contents(files, options["size"]), options["is_strict"])
+    server = DemoWeb(Contents(files, options["size"], options["places"]), options["is_strict"])
     print(orjson.dumps(await server.listen(options["port"])).decode(), flush=True)
     await asyncio.to_thread(sys.stdin.buffer.read)
 
