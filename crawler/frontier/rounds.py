@@ -1,6 +1,6 @@
 """One round of a name's crawl: how many images to have, and where to look for them first."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -78,4 +78,4 @@ def write_rounds(store: Store, rounds: dict[str, Round]) -> None:
 
 def _parsed(stored: dict[str, Any]) -> Round:
     paces = {key: Pace(**pace) for key, pace in stored["paces"].items()}
-    return Round(**stored | {"paces": paces})
+    return replace(Round(**stored), paces=paces)
