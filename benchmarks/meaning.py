@@ -126,7 +126,8 @@ def right_and_wrong(sets, junk, seen):
         f"calibration: expected error {error:.3f}, Brier score {np.mean((score - truth) ** 2):.4f}"
     )
     for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 0.99), (0.99, 1.01)):
-        among = (score >= low) & (score < high)
+        if not (among := (score >= low) & (score < high)).any():
+            continue
         print(
             f"  scores from {low} to {high}: mean {score[among].mean():.3f}, right {share([truth[among]])}"
         )

@@ -80,8 +80,11 @@ def _meaning(name: Name, wordnet: Any) -> Meaning:
     if name.keywords and not senses_of(wordnet, name.text):  # WordNet lacks it.
         return replace(meaning, description=name.description or name.sense)
     sense = pinned_sense(wordnet, name.text, name.sense)
+    # An electric chair is a chair, so neither of those senses excludes the other.
     others = [
-        other for other in senses_of(wordnet, name.text) if other != sense and is_thing(other)
+        other
+        for other in senses_of(wordnet, name.text)
+        if is_thing(other) and not {sense, other} & set(sense.lowest_common_hypernyms(other))
     ]
     return replace(
         meaning,

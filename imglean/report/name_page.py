@@ -6,9 +6,11 @@ from typing import TypeVar
 from urllib.parse import quote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cluster.run.rows import Row
 from cluster.store import Store
+from imglean.dataset.columns import equals
 from imglean.dataset.outlines import outline_loops, terms_of
 from imglean.dataset.results import NameSummary
 from imglean.paths import safe_key
@@ -16,6 +18,7 @@ from imglean.pipeline.by_name import NameContext, NamePages
 from imglean.report import figures, thumbnails
 from imglean.report.shape_map import MIN_SPECIMENS, shape_map
 from imglean.report.templating import render
+from imglean.stages.filters import explicit
 from imglean.stages.thumbnail import THUMBNAIL
 
 K = TypeVar("K")
@@ -59,6 +62,7 @@ def _keys(name: str | None) -> list[str]:
 def _write(summary: NameSummary, table: pa.Table, context: NameContext) -> list[str]:
     """Write the page and the strip, and give the SVG paths of the main prototypes."""
     stored = context.measured(THUMBNAIL, table["id"])["thumbnail"]
+    stored = pc.if_else(equals(table, "reason", explicit.REASON), None, stored)  # Never shown.
     rows = table.append_column("thumbnail", stored).to_pylist()
     kept = [row for row in rows if row["status"] == "kept"]
     for place, row in enumerate(kept, 1):

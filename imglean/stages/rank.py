@@ -77,7 +77,7 @@ def _apply(table: pa.Table, context: NameContext) -> pa.Table:
 
 STAGE = NameStage(
     name="rank",
-    version=5,
+    version=6,
     step="rank",
     inputs=lambda models: [EMBEDDING, KINDS, NAMES if models.text else BACKGROUND],
     uses=lambda models: [ShippedWeights("relevance")] if models.text else [],

@@ -21,12 +21,13 @@ class Concept:
     head: str | None  # The broader term that the name itself contains.
     is_familiar: bool  # The model surely knows it, so a picture that does not fit it is wrong.
     is_described: bool
-    sense_phrase: str | None  # For a pinned sense, with its rivals in the same form.
-    other_senses: list[str]
+    sense_phrase: str | None  # The name with the definition of its pinned sense.
+    definition: str | None
+    other_senses: list[str]  # Their definitions.
     exclusions: list[str]
 
     def all_phrases(self) -> list[str]:
-        optional = filter(None, [self.head, self.sense_phrase])
+        optional = filter(None, [self.head, self.sense_phrase, self.definition])
         return [self.text, *self.phrases, *optional, *self.other_senses, *self.exclusions]
 
 
@@ -68,7 +69,8 @@ def concept_of(
         or is_plain_phrase,
         is_described=bool(description),
         sense_phrase=sense_phrase,
-        other_senses=[f"{text}, {other}" for other in other_definitions],
+        definition=definition,
+        other_senses=list(other_definitions),
         exclusions=excluded,
     )
 

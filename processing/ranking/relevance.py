@@ -24,8 +24,10 @@ _MAX_REFERENCES, _CHUNK = 1000, 4000
 class RelevanceParameters:
     """Chosen on the seen names of `benchmarks.meaning`. The regressions are in `relevance.npz`."""
 
-    pseudo_counts: tuple[float, ...] = (3.0, 0.3, 0.5, 1.0)  # Of the four cases.
+    pseudo_counts: tuple[float, ...] = (3.0, 0.25, 0.5, 1.0)  # Of the four cases.
     sure_margin: float = -0.5  # From which a picture is a reference for the name's appearance.
+    scene_fit: float = 2.5  # From which a word for a place makes a picture a scene.
+    few_close_ups: float = 0.15
     text_weight: float = 0.7
     exclusion_slope: float = 8.0
     # A name that the model does not know is cut only if some of its pictures are this alike.
@@ -62,7 +64,9 @@ def judge_pictures(
         features, agreement = case_features(margins, profiles, candidates)
         log_likelihoods = case_log_likelihoods(features)
         log_likelihoods[:, [PROMINENT, INCIDENTAL]] += text[:, None]
-        log_odds = _posterior_log_odds(log_likelihoods, candidates, RELEVANCE.pseudo_counts)
+        log_odds = _posterior_log_odds(
+            log_likelihoods, candidates, _pseudo_counts(margins, candidates)
+        )
     else:
         agreement = neighbour_likeness(profiles, candidates)
         log_odds = _by_likeness_alone(agreement, text, candidates)
@@ -134,10 +138,25 @@ def estimated_shares(log_likelihoods: Floats, pseudo_counts: tuple[float, ...]) 
     return shares
 
 
+def _pseudo_counts(margins: Margins, candidates: Integers) -> tuple[float, ...]:
+    """A name with scenes and hardly any close-ups is probably of a thing too small to be seen."""
+    scenes = (margins.scenery[candidates] > RELEVANCE.scene_fit).mean()
+    close_ups = (margins.over_all[candidates] > RELEVANCE.sure_margin).mean()
+    counts = list(RELEVANCE.pseudo_counts)
+    if close_ups < RELEVANCE.few_close_ups and scenes > 1 / 3:
+        counts[INCIDENTAL] += scenes * (len(candidates) + 4)
+    return tuple(counts)
+
+
 def _posterior_log_odds(
     log_likelihoods: Floats, candidates: Integers, counts: tuple[float, ...]
 ) -> Floats:
-    joint = log_likelihoods + np.log(estimated_shares(log_likelihoods[candidates], counts))
+    shares = estimated_shares(log_likelihoods[candidates], counts)
+    # A picture is left out of its own prior, or in a small folder it would vouch for itself.
+    own = np.exp(log_likelihoods - log_likelihoods.max(axis=1, keepdims=True)) * shares
+    own *= np.isin(np.arange(len(own)), candidates)[:, None] / own.sum(axis=1, keepdims=True)
+    others = np.maximum(shares * (len(candidates) + sum(counts)) - own, counts)
+    joint = log_likelihoods + np.log(others)
     right = np.logaddexp(joint[:, PROMINENT], joint[:, INCIDENTAL])
     return right - np.logaddexp(joint[:, CONFUSABLE], joint[:, UNRELATED])
 

@@ -27,6 +27,7 @@ class RivalParameters:
     most_kinds: int = 25  # Of such a thing, for its kinds to exclude the name too.
     kind_penalty: float = 0.5  # For fitting a narrower term, and not the name itself.
     head_bonus: float = 0.6  # "Tiger" must only nearly beat "white tiger".
+    sense_slack: float = 1.1  # How far another sense may lead. A fruit looks like its tree.
     supported: float = -1.5  # The margin from which a picture supports a name.
     least_support: float = 0.12  # The share of its pictures that makes an unfamiliar name known.
     translation: float = 0.9  # The cosine from which a familiar word translates a foreign one.
@@ -45,8 +46,8 @@ class Margins:
 
     fit: Floats  # The z-score of the name, or of its best narrower term.
     over_all: Floats  # Its lead over the best rival of any sort,
-    over_close: Floats  # over the best sister term, broader term or other sense,
-    over_excluded: Floats  # and over the best of the things that do not count.
+    over_close: Floats  # over the best sister term or broader term,
+    over_excluded: Floats  # and over other senses and the things that do not count.
     scenery: Floats  # The z-score of the best word for a place, people or a kind of page.
     is_known: bool  # Whether the model knows the name well enough to judge by it.
     suggestions: list[str | None]  # What else each picture shows,
@@ -152,15 +153,15 @@ def margins_of(concept: Concept, pictures: Floats, terms: Terms, sample: Floats 
             fits.best_phrase([concept.head]) + RIVALS.head_bonus * concept.is_familiar,
         )
         over_close = fit - close
-        if concept.other_senses:
-            lead = fits.best_phrase([concept.sense_phrase]) - fits.best_phrase(concept.other_senses)
-            over_close = np.minimum(over_close, lead)
         if concept.is_described:  # A phrase with the name in it partly fits any sense of the name.
             described = np.mean([fits.best_phrase([phrase]) for phrase in concept.phrases], axis=0)
             lead = described - fits.best_phrase([concept.text])
             over_close = np.minimum(over_close, lead)
         over_all = np.minimum(fit - fits.best_term(roles.rivals), over_close)
         over_excluded = fits.best_phrase(concept.phrases) - fits.best_phrase(concept.exclusions)
+        if concept.definition:
+            lead = _lead_of_pinned_sense(concept, fits, terms, roles)
+            over_excluded = np.minimum(over_excluded, (lead + RIVALS.sense_slack) / 2)
         others, other_fits = _suggestions(fits, terms, roles.rivals)
         suggestions += [terms.labels[term] if term >= 0 else None for term in others]
         columns.append(
@@ -185,6 +186,17 @@ def _fit(concept: Concept, fits: Fits, kinds: Flags) -> Floats:
     return np.maximum(
         fits.best_phrase(concept.phrases), fits.best_term(kinds) - RIVALS.kind_penalty
     )
+
+
+def _lead_of_pinned_sense(concept: Concept, fits: Fits, terms: Terms, roles: _Roles) -> Floats:
+    """Its lead over the other senses' definitions and kinds. The bare name, which fits every sense,
+    plays no part, and the phrase that contains it counts for less."""
+    own = np.maximum(
+        fits.best_phrase([concept.definition]), fits.best_phrase([concept.sense_phrase]) - 1
+    )
+    own = np.maximum(own, fits.best_term(roles.kinds & ~terms.spelled(concept.word)))
+    other_kinds = terms.under(load_lexicon().senses(concept.word)) & roles.rivals
+    return own - np.maximum(fits.best_phrase(concept.other_senses), fits.best_term(other_kinds))
 
 
 def _roles(concept: Concept, terms: Terms, sample: Floats | None) -> _Roles:

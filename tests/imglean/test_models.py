@@ -37,7 +37,7 @@ def test_weights_in_a_named_folder_must_be_the_published_ones(tmp_path, monkeypa
     monkeypatch.setenv("IMGLEAN_WEIGHTS", str(tmp_path))
     run = Run(tmp_path / "run", {"models": "neural"}, workers=1)
     run.add(write_pools(tmp_path / "photos", ["cup"], 1, 0))
-    with pytest.raises(ImgleanError, match="does not hold model.safetensors"):
+    with pytest.raises(ImgleanError, match=r"does not hold model\.safetensors"):
         run.process()
     (folder := tmp_path / "siglip2-base-patch16-224").mkdir()
     for file in ("model.safetensors", "config.json", "tokenizer.model"):

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from lxml import html
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
@@ -147,8 +148,11 @@ def test_downloads_that_fit_the_explicit_prompts_are_dropped_and_not_shown(site,
     assert verdicts() == {"0.jpg": None, "1.jpg": None, "mine.jpg": None}
     stand_in = verdicts(explicit_prompts=["a photo of an orange dahlia"])
     assert stand_in == {"0.jpg": "explicit", "1.jpg": None, "mine.jpg": None}
-    report = crawls.store.read("report/names/_unnamed.html").decode()
-    assert report.count("data:image/jpeg;base64,/9j/") == 2
+    report = html.fromstring(crawls.store.read("report/names/_unnamed.html"))
+    assert (
+        len(set(report.xpath("//img/@src | //image/@href"))) == 2
+        and "explicit" in report.text_content()
+    )
     assert set(verdicts(keep_explicit=True).values()) == {None}
 
 

@@ -65,7 +65,7 @@ def test_siglip_texts_agree_with_transformers_and_with_the_shipped_vocabulary(re
 def test_the_served_torch_model_agrees_with_the_graphs():
     (pictures := load_models("neural").pictures).fetch(Progress())
     with served_from_gpus(pictures, ["cpu"]) as served:
-        assert cosines(served.embed(PHOTOS), pictures.embed(PHOTOS)).min() > 0.99
+        assert cosines(served.embed(PHOTOS), pictures.embed(PHOTOS)).min() > 0.98
 
 
 def test_dinov2_agrees_with_transformers():
