@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUN ?= demo-run
 
-.PHONY: setup demo test test-neural test-wheel check minio constraints
+.PHONY: setup demo models test test-fast test-torch test-wheel check minio constraints
 
 setup: .venv/installed
 
@@ -14,18 +14,26 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/imglean demo -o $(RUN)
 
-test: setup
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+# About 1.6 GB, once. They go into Hugging Face's cache.
+models: setup
+	$(BIN)/python -m tests.support.neural
 
-# The extra has an environment of its own, since its presence changes the default models.
-.tools/neural/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .tools/neural
-	.tools/neural/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[neural]' pytest pytest-timeout hypothesis
-	.tools/neural/bin/python -c 'from imglean.stages.models import fetch_networks; fetch_networks()'
+# It first gets the networks and MinIO if it can. The tests that need them are skipped otherwise.
+test: setup
+	-$(MAKE) --no-print-directory --keep-going models .tools/minio/bin/minio
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --ignore tests/torch_extra
+
+test-fast: setup
+	$(BIN)/python -m pytest --quiet -m 'not slow' --ignore tests/torch_extra
+
+# The extra has an environment of its own, so that the other tests prove that they need no torch.
+.tools/torch/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .tools/torch
+	.tools/torch/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[torch]' pytest pytest-timeout hypothesis
 	touch $@
 
-test-neural: .tools/neural/installed
-	.tools/neural/bin/python -m pytest tests/imglean/test_neural.py
+test-torch: .tools/torch/installed models
+	.tools/torch/bin/python -m pytest tests/torch_extra
 
 .tools/wheel/installed: pyproject.toml $(shell git ls-files imglean crawler processing cluster)
 	$(PYTHON) -m venv .tools/wheel
@@ -54,6 +62,6 @@ minio: .tools/minio/bin/minio
 
 constraints:
 	$(PYTHON) -m venv --clear .tools/fresh
-	.tools/fresh/bin/python -m pip install --quiet '.[dev,neural]' 'torch==2.13.0'
+	.tools/fresh/bin/python -m pip install --quiet '.[dev,torch]' 'torch==2.13.0'
 	.tools/fresh/bin/python -m pip list --format freeze --exclude imglean --exclude pip --exclude setuptools \
 		| sed 's/+cpu$$//' > constraints.txt

@@ -80,6 +80,6 @@ STAGE = NameStage(
     version=6,
     step="rank",
     inputs=lambda models: [EMBEDDING, KINDS, NAMES if models.text else BACKGROUND],
-    uses=lambda models: [ShippedWeights("relevance")] if models.text else [],
+    uses=lambda models: [ShippedWeights("relevance" if models.text else "cut")],
     apply=_apply,
 )

@@ -27,6 +27,7 @@ class RelevanceParameters:
     pseudo_counts: tuple[float, ...] = (3.0, 0.25, 0.5, 1.0)  # Of the four cases.
     sure_margin: float = -0.5  # From which a picture is a reference for the name's appearance.
     scene_fit: float = 2.5  # From which a word for a place makes a picture a scene.
+    sister_margin: float = -1.8  # Under it, the pictures show a thing of the same sort instead.
     few_close_ups: float = 0.15
     text_weight: float = 0.7
     exclusion_slope: float = 8.0
@@ -142,8 +143,9 @@ def _pseudo_counts(margins: Margins, candidates: Integers) -> tuple[float, ...]:
     """A name with scenes and hardly any close-ups is probably of a thing too small to be seen."""
     scenes = (margins.scenery[candidates] > RELEVANCE.scene_fit).mean()
     close_ups = (margins.over_all[candidates] > RELEVANCE.sure_margin).mean()
+    has_sister = np.median(margins.over_close[candidates]) < RELEVANCE.sister_margin
     counts = list(RELEVANCE.pseudo_counts)
-    if close_ups < RELEVANCE.few_close_ups and scenes > 1 / 3:
+    if close_ups < RELEVANCE.few_close_ups and scenes > 1 / 3 and not has_sister:
         counts[INCIDENTAL] += scenes * (len(candidates) + 4)
     return tuple(counts)
 

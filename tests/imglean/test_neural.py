@@ -149,10 +149,7 @@ def test_downloads_that_fit_the_explicit_prompts_are_dropped_and_not_shown(site,
     stand_in = verdicts(explicit_prompts=["a photo of an orange dahlia"])
     assert stand_in == {"0.jpg": "explicit", "1.jpg": None, "mine.jpg": None}
     report = html.fromstring(crawls.store.read("report/names/_unnamed.html"))
-    assert (
-        len(set(report.xpath("//img/@src | //image/@href"))) == 2
-        and "explicit" in report.text_content()
-    )
+    assert len(report.xpath("//img | //image")) == 2 and "explicit" in report.text_content()
     assert set(verdicts(keep_explicit=True).values()) == {None}
 
 
