@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from imglean.installation import check_siblings
+
+check_siblings()
+
 if TYPE_CHECKING:
     from cluster.errors import ImgleanError, InputError
     from cluster.progress import Progress

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from benchmarks.harness import arguments
 from processing.dedup.keypoints import GRADIENT, canonical_descriptors, detect_dog_keypoints
 from processing.dedup.lsh import LSH
 from processing.images.decoding import decode
 from processing.weights import FOLDER
 from training import splits
+from training.arguments import arguments
 
 _SETS = ("searches", "depictions", "saliency/images", "scenes/images", "places")
 STOP_WORDS = 128

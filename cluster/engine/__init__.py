@@ -16,12 +16,8 @@ def open_engine(
     address: str | None = None,
     store: Store | None = None,
     progress: Progress | None = None,
-    prepare: Callable[[], None] | None = None,
 ) -> Engine:
-    """Start local workers, or join the Ray cluster at `address`, whose nodes must reach `store`.
-
-    `prepare` gets a machine what the work needs, or raises `ImgleanError`.
-    """
+    """Start local workers, or join the Ray cluster at `address`, whose nodes must reach `store`."""
     if address is not None:
         if find_spec("ray") is None:
             raise InputError(
@@ -30,9 +26,7 @@ def open_engine(
             )
         from cluster.engine.ray_cluster import RayEngine
 
-        return RayEngine(address, workers, store, progress or Progress(), prepare)
+        return RayEngine(address, workers, store, progress or Progress())
     from cluster.engine.local import LocalEngine
 
-    if prepare:
-        prepare()
     return LocalEngine(workers)

@@ -2,14 +2,14 @@
 
 import hashlib
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
-from cluster.errors import ImgleanError, StoreError
+from cluster.errors import StoreError
 from cluster.store import Store
 
 _PACKAGES = ("imglean", "crawler", "cluster", "processing")
@@ -22,7 +22,7 @@ def installation() -> str:
     for package in _PACKAGES:
         spec = find_spec(package)
         for file in sorted(Path(spec.origin).parent.rglob("*")) if spec and spec.origin else ():
-            if file.suffix in (".py", ".html", ".css", ".npz"):
+            if file.suffix in (".py", ".html", ".css", ".npz", ".xz", ".onnx"):
                 digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
     return f"{version('imglean')} ({digest.hexdigest()[:8]})"
 
@@ -38,17 +38,10 @@ def marker_in(store: Store) -> Iterator[str]:
         store.delete([key])
 
 
-def find_fault(
-    expected: str, store: Store | None, marker: str, prepare: Callable[[], None] | None = None
-) -> str | None:
+def find_fault(expected: str, store: Store | None, marker: str) -> str | None:
     """Say what the node that runs this lacks, or return None if it is ready."""
     if installation() != expected:
         return f"has imglean {installation()}, but the driver has {expected}."
-    try:
-        if prepare:
-            prepare()
-    except ImgleanError as error:
-        return f"lacks something. {error}"
     if store is None:
         return None
     try:

@@ -78,11 +78,9 @@ class RayEngine(Engine):
         workers: int | None,
         store: Store | None,
         progress: Progress,
-        prepare: Callable[[], None] | None,
     ) -> None:
         """Join the cluster. With no count of workers, use every core, on later nodes too."""
         self._count, self._store, self._progress = workers, store, progress
-        self._prepare = prepare
         self._has_joined = _join(address)
         self._actor_class = _actor_class()
         self._checks: dict[RayWorker, Future[str | None]] = {}  # Each gives a fault, or None.
@@ -152,9 +150,7 @@ class RayEngine(Engine):
         node = worker.node()
         with marker_in(self._store) if self._store else nullcontext("") as marker:
             try:
-                fault = worker.submit(
-                    find_fault, installation(), self._store, marker, self._prepare
-                ).result()
+                fault = worker.submit(find_fault, installation(), self._store, marker).result()
             except (ImportError, AttributeError, RayError) as error:
                 cause = str(error).strip().rpartition("\n")[2]
                 fault = f"cannot load imglean {installation()}: {cause}"

@@ -14,10 +14,8 @@ from imglean.dataset.keys import digest
 from imglean.dataset.kinds import read_kinds
 from imglean.dataset.labels import read_labels
 from imglean.dataset.schema import JUDGEMENT, RESULT
-from imglean.dataset.steps import STEPS
 from imglean.dataset.verdict import with_cut, with_labels
 
-STAGES = STEPS
 OVERVIEW = "report/index.html"
 _IDENTITY = ["name", "source", "order", "id", "reason", "status"]
 _INDEX = "results.json"

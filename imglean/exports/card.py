@@ -6,8 +6,9 @@ from datetime import date
 from importlib.metadata import version
 
 from cluster.run.rows import Row
-from imglean.dataset.results import STAGES, name_summaries
+from imglean.dataset.results import name_summaries
 from imglean.dataset.schema import COPY_CREDIT
+from imglean.dataset.steps import STEPS
 from imglean.exports.job import Job, within
 from imglean.exports.spreadsheets import csv_writer
 from imglean.report.templating import render
@@ -61,6 +62,6 @@ def dataset_card(
         not_exported=not_exported,
         incomplete=incomplete,
         names=len(summaries),
-        finished={stage: sum(stage in summary.parts for summary in summaries) for stage in STAGES},
+        finished={stage: sum(stage in summary.parts for summary in summaries) for stage in STEPS},
         plain=lambda text: re.sub(r"([\\`*_\[\]|!])", r"\\\1", " ".join(text.split())),
     )

@@ -30,6 +30,15 @@ from imglean.pipeline.stage import (
 
 T = TypeVar("T")
 
+# Parts of stages that run format 1 had. Every processed run has the last.
+_FORMAT_1_PARTS = [
+    *(
+        f"parts/by-name/{view}"
+        for view in ("screened", "thumbnails", "styles", "features", "outlines")
+    ),
+    *(f"parts/{stage}" for stage in ("describe", "embed", "neural-outline", "screen")),
+]
+
 
 def run_stages(
     engine: Engine,
@@ -66,6 +75,8 @@ def run_stages(
     index = ResultIndex(census.batches[-1][-1] if census.batches else "", names, added)
     index.write(store)
     store.delete(existing - _outputs(names, pages))
+    if store.list(_FORMAT_1_PARTS[-1]):
+        store.delete(key for folder in _FORMAT_1_PARTS for key in store.list(folder))
     return index
 
 

@@ -52,6 +52,7 @@ def test_a_run_can_be_identified_against_processed_and_indexed_again(tmp_path, m
     splits = exported_splits(run, tmp_path / "export")
     assert len(shared := splits.keys() & expected["splits"].keys()) >= 10
     assert all(splits[image] == expected["splits"][image] for image in shared)
+    assert not list((tmp_path / "run/parts/screen").iterdir())
     run.index()
     assert run.identify(tmp_path / "visitor.jpg")[0].name == "rain"
 
