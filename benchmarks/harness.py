@@ -40,7 +40,7 @@ def measure(*command, memory=False):
         while memory and process.poll() is None:
             with suppress(psutil.Error):
                 parent = psutil.Process(process.pid)
-                sizes = [it.memory_info().rss for it in (parent, *parent.children(True))]
+                sizes = [one.memory_info().rss for one in (parent, *parent.children(True))]
                 driver, total = max(driver, sizes[0]), max(total, sum(sizes))
             time.sleep(0.1)
         code = process.wait()

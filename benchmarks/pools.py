@@ -2,14 +2,12 @@
 
 import time
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import average_precision_score
 
 import imglean
 from benchmarks.harness import arguments, scratch
-from processing.images.decoding import decode
 from training import splits
 
 
@@ -30,7 +28,7 @@ def report(title, rows):
 
     names = sorted({row["name"] for row in rows})
     pools = [[row for row in rows if row["name"] == name] for name in names]
-    precisions = [average_precision_score(column("right", it), column("score", it)) for it in pools]
+    precisions = [average_precision_score(column("right", p), column("score", p)) for p in pools]
     right, outlined = column("right") > 0, column("has_outline") > 0
     clustered = np.array([row["cluster"] is not None for row in rows])
     print(f"{title}: {len(rows)} images, {right.mean():.0%} right")
@@ -46,24 +44,10 @@ def report(title, rows):
     )
 
 
-def siglip_seconds(rows):
-    """From every tenth image, on the same cores, with the network already loaded."""
-    from processing.networks.dino import agreement
-
-    pictures = [decode(Path(row["source"]).read_bytes(), 320).rgb for row in rows[::10]]
-    agreement(pictures[:1], "chair")
-    started = time.perf_counter()
-    for at in range(0, len(pictures), 16):
-        agreement(pictures[at : at + 16], "chair")
-    return (time.perf_counter() - started) * len(rows) / len(pictures)
-
-
 if __name__ == "__main__":
-    options = arguments(__doc__, models={"default": "classic"})
+    options = arguments(__doc__, models={"default": "neural"})
     with scratch() as folder:
         rows = scored_rows(options.data, folder, {"models": options.models})
     report("the five names tuned on", [row for row in rows if row["name"] in splits.POOLS])
     report("the five names not tuned on", [row for row in rows if row["name"] not in splits.POOLS])
     report("all ten names", rows)
-    if options.models == "neural":
-        print(f"SigLIP on every image would take {siglip_seconds(rows):.0f} s")

@@ -1,6 +1,5 @@
 """Where work runs. Code that takes an `Engine` works on every kind."""
 
-from collections.abc import Callable
 from importlib.util import find_spec
 
 from cluster.engine.base import CRASHED, Engine, Worker, WorkerLost
