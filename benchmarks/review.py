@@ -1,108 +1,151 @@
-"""What 20 labels gain on `pools`, and how the review page copes with 100,000 rows."""
+"""The review page at 100,000 pictures, the report's size, and what clicks do for an outline."""
 
-import hashlib
 import time
 
+import cv2
 import numpy as np
-import pyarrow as pa
-from sklearn.metrics import average_precision_score
 
 import imglean
-from benchmarks.harness import arguments, scratch
+from benchmarks.harness import arguments, scratch, with_own_bytes
 from cluster.store import open_store
 from cluster.store.tables import read_table, write_table
+from imglean.dataset.columns import updated
+from imglean.dataset.labels import write_label_file
 from imglean.dataset.results import ResultIndex
-from tests.support.browser import chromium
-from training import splits
+from imglean.models import load_models
+from processing.segmentation.clicks import Click, corrected_mask
+from tests.support.browser import chromium, tabs
+
+ROWS, LABEL_FILES, NAMES, CLICKS = 100_000, 3000, 40, 5
+LOADED = "document.images.length > 9 && [...document.images].every((image) => image.naturalWidth)"
+# From the key press to the frame that shows the label, and to the answer that it is stored.
+LABEL = """async () => {
+    const cell = document.querySelector("figure.current"), start = performance.now();
+    const frame = () => new Promise(requestAnimationFrame);
+    document.querySelector("#grid").dispatchEvent(new KeyboardEvent("keydown", { key: "x", bubbles: true }));
+    do await frame(); while (!cell.matches(".rejected"));
+    const shown = performance.now() - start;
+    while (!document.querySelector("#notice").textContent.includes("Saved")) await new Promise(setTimeout);
+    return [shown, performance.now() - start];
+}"""
+SCROLL = """async () => {
+    const times = [];
+    for (let frame = 0; frame < 200; frame++) {
+        document.querySelector("#grid").scrollTop -= 60;
+        times.push(await new Promise(requestAnimationFrame));
+    }
+    return times;
+}"""
 
 
-def labels(options, folder):
-    """The 20 images nearest the cut are labelled from truth.csv, as the page would show them."""
-    is_right = splits.truth(options.data)
-
-    def error(rows, names):
-        pools = ([row for row in rows if row["name"] == name] for name in names)
-        return 1 - np.mean(
-            [
-                average_precision_score([*map(is_right, it)], [row["score"] for row in it])
-                for it in pools
-            ]
-        )
-
-    run = imglean.Run(folder / "run", {"models": "classic"})
-    run.add(options.data / "pools/images")
-    names = [it.name for it in run.process().names]
-    before, chosen = list(run.rows()), set()
-    for name in names:
-        ranked = (
-            row for row in before if row["name"] == name and row["reason"] in (None, "low_score")
-        )
-        for row in sorted(ranked, key=lambda row: abs(row["score"] - 0.5))[:20]:
-            run.label(name, row["id"], is_right(row))
-            chosen.add(row["source"])
-        started = time.perf_counter()
-        run.process()
-    print(f"ranking one name again: {time.perf_counter() - started:.1f} s")
-    rest, after = (
-        [row for row in rows if row["source"] not in chosen] for rows in (before, run.rows())
-    )
-    for title, among in {"unseen": set(names) - set(splits.POOLS), "all": names}.items():
-        print(
-            f"{title}: error {error(before, among):.4f} on the whole pool, {error(rest, among):.4f} on the rest; with labels {error(after, among):.4f} on the rest"
-        )
-
-
-def large(options, folder):
-    """One name's processed rows, repeated under new ids."""
+def large_run(options, folder):
+    """One name of 100,000 rows with distinct outlines. Only its two ends have stored pictures."""
     (folder / "photos").mkdir()
     (folder / "photos/chair").symlink_to((options.data / "pools/images/chair").absolute())
     run, store = imglean.Run(folder / "run", {"models": "classic"}), open_store(folder / "run")
     run.add(folder / "photos")
     run.process()
     key = ResultIndex.read(store).names[0].latest_part
-    table = read_table(store, key)
-    table = table.take(np.sort(np.arange(100_000) % len(table)))
-    ids = [hashlib.sha256(str(n).encode()).hexdigest() for n in range(len(table))]
-    places = np.where(np.arange(len(table)) > 0, 1, None).tolist()
-    for column, values in {"id": ids, "cluster_place": places}.items():
-        field = table.field(column)
-        table = table.set_column(
-            table.column_names.index(column), field, pa.array(values, field.type)
-        )
-    write_table(store, key, table)
+    real = read_table(store, key)
+    half, random = len(real) // 2, np.random.default_rng(0)
+    filler = random.integers(len(real), size=ROWS - len(real))
+    table = real.take(np.r_[:half, filler, half : len(real)])
+    is_filler = np.isin(np.arange(ROWS), half + np.arange(len(filler)))
+    noise = random.normal(0, 1e-3, (ROWS, 480)).astype("<f4")
+    first = np.frombuffer(real["outline"].drop_null()[0][0].as_py(), "<f4")
+    table = updated(
+        table,
+        is_filler,
+        id=[random.bytes(32).hex() for _ in range(ROWS)],
+        source=[f"https://example.org/{random.bytes(20).hex()}.jpg" for _ in range(ROWS)],
+        outline=[[(first + offsets).tobytes()] for offsets in noise],
+        terms=[offsets[:96].tobytes() for offsets in noise],
+        cluster_place=1,
+    )
+    scores = np.linspace(0.5, 1, ROWS)
+    write_table(store, key, updated(table, status="kept", reason=None, score=scores))
+    return run, store, table["id"].to_pylist()
 
-    with run.serve() as server, chromium() as browser:
-        page = browser.new_page()
 
-        def timed(title, action, condition):
-            started = time.perf_counter()
-            action()
-            page.wait_for_function(f"() => {condition}")
-            print(f"{title}: {time.perf_counter() - started:.2f} s")
+def large(options, folder):
+    """Time the page on a fresh server, without labels and then after a day's worth of them."""
+    run, store, ids = large_run(options, folder)
+    with chromium() as browser, tabs(browser) as open_tab:
+        for label_files in (0, LABEL_FILES):
+            for number in range(label_files):
+                verdict = "chair", ids[1000 + number], True
+                write_label_file(store, f"labels/{number:020}-0.json", [verdict])
+            page = open_tab("about:blank")
+            with run.serve() as server:
+                print(f"after {label_files:,} labels")
+                timed_page(page, server.url)
+                page.close()
 
-        loaded = "document.images.length > 9 && [...document.images].every(it => it.naturalWidth)"
-        timed("first screen", lambda: page.goto(server.url), loaded)
-        timed(
-            "to the end",
-            lambda: page.keyboard.press("End"),
-            f"document.querySelector('.current')?.dataset.place > 999 && {loaded}",
-        )
-        timed("a label", lambda: page.keyboard.press("x"), "document.querySelector('.rejected')")
-        frames = page.evaluate(
-            """async () => { const times = [];
-            for (let n = 0; n < 300; n++) { document.querySelector('#grid').scrollTop -= 60; times.push(await new Promise(requestAnimationFrame)); }
-            return times; }"""
-        )
-        print(
-            "frames while scrolling, median and 99th percentile: {:.0f} and {:.0f} ms".format(
-                *np.percentile(np.diff(frames), [50, 99])
-            )
-        )
+
+def timed_page(page, address):
+    def timed(title, action, condition):
+        started = time.perf_counter()
+        action()
+        page.wait_for_function(f"() => {condition}")
+        print(f"  {title}: {time.perf_counter() - started:.2f} s")
+
+    timed("first screen", lambda: page.goto(address), LOADED)
+    page.wait_for_timeout(2000)
+    times = []
+    for _ in range(20):
+        times.append(page.evaluate(LABEL))
+        page.wait_for_timeout(400)
+    for title, values in zip(("shown", "stored"), np.transpose(times), strict=True):
+        print(f"  a label is {title}: median {np.median(values):.0f} ms, most {max(values):.0f} ms")
+    at_end = f"document.querySelector('.current')?.dataset.place > 999 && {LOADED}"
+    timed("to the end", lambda: page.keyboard.press("End"), at_end)
+    median, worst = np.percentile(np.diff(page.evaluate(SCROLL)), [50, 99])
+    print(f"  frames while scrolling: median {median:.0f} ms, 99th percentile {worst:.0f} ms")
+
+
+def report(options, folder):
+    """The report's size for names of four real pictures each, scaled to 5,000 names."""
+    photos = sorted((options.data / "pools/images").glob("*/*.jpg"))[::9][: 4 * NAMES]
+    for number, photo in enumerate(photos):
+        (name := folder / f"photos/name {number // 4}").mkdir(parents=True, exist_ok=True)
+        (name / photo.name).write_bytes(with_own_bytes(photo.read_bytes(), number))
+    run = imglean.Run(folder / "run", {"models": "classic"})
+    run.add(folder / "photos", curated=True)
+    run.process()
+    sizes = open_store(folder / "run").list("report/names")
+    page = (folder / "run/report/index.html").read_text()
+    listed = len(page[page.index('<div id="names">') : page.index('<script src="names.js">')])
+    for_a_name = (sum(sizes.values()) + listed) / NAMES
+    pictures = sum(photo.stat().st_size for photo in photos) / NAMES
+    print(f"{for_a_name / 1e3:.1f} kB for a name, whose pictures take {pictures / 1e3:.0f} kB")
+    print(f"5,000 names: {for_a_name * 5000 / 1e6:.0f} MB, and a map of a few MB at most")
+
+
+def clicks(options, _):
+    """Each click goes to the middle of the largest error. Every other picture was tuned on."""
+    segmenter, overlaps, seconds = load_models("classic").segmenter, [], []
+    for file in sorted((options.data / "saliency/images").iterdir())[1::2][:60]:
+        tracing = segmenter.trace(file.read_bytes())
+        rgb, made = tracing.picture.rgb, []
+        true = cv2.imread(str(next((options.data / "saliency/masks").glob(f"{file.stem}.*"))), 0)
+        mask, true = (cv2.resize(full, rgb.shape[1::-1]) > 127 for full in (tracing.mask(), true))
+        overlaps.append([(mask & true).sum() / (mask | true).sum()])
+        for _ in range(CLICKS):
+            errors = (np.pad(wrong, 1).view(np.uint8) for wrong in (true & ~mask, mask & ~true))
+            depth = np.maximum(*(cv2.distanceTransform(wrong, cv2.DIST_L2, 3) for wrong in errors))
+            y, x = np.unravel_index(depth[1:-1, 1:-1].argmax(), mask.shape)
+            made.append(Click((x + 0.5) / mask.shape[1], (y + 0.5) / mask.shape[0], true[y, x]))
+            started = time.process_time()
+            mask = corrected_mask(rgb, mask, made)
+            seconds.append(time.process_time() - started)
+            overlaps[-1].append((mask & true).sum() / (mask | true).sum())
+    print(f"mean IoU after 0 to {CLICKS} clicks: {np.mean(overlaps, axis=0).round(2).tolist()}")
+    print(f"{1000 * np.median(seconds):.0f} ms of CPU for a click")
 
 
 if __name__ == "__main__":
-    parts = {it.__name__: it for it in (labels, large)}
+    parts = {part.__name__: part for part in (large, report, clicks)}
     options = arguments(__doc__, list(parts))
-    for part in options.only:
+    for name in options.only:
         with scratch() as folder:
-            parts[part](options, folder)
+            parts[name](options, folder)

@@ -3,26 +3,25 @@
 import re
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
+from itertools import islice
 from typing import Annotated, Any, Literal, Protocol
 
-import numpy as np
 from pydantic import Field
 
-from cluster.errors import InputError
+from cluster.errors import ImgleanError, InputError
 from cluster.progress import Progress
 from cluster.run.lease import hold_lease
 from cluster.run.rows import Row
 from cluster.run.shards import read_image
 from cluster.store import Store, open_store
 from crawler.keywords.names import Name
-from imglean.dataset.columns import equals
 from imglean.dataset.corrections import correction_files
 from imglean.dataset.meanings import Meaning, read_meanings, record_meanings
-from imglean.dataset.results import ResultIndex
+from imglean.dataset.results import ResultIndex, unlabelled_tables
 from imglean.inputs.meanings import given_meanings
 from imglean.models.base import Models
-from imglean.report import figures
 from imglean.review import run_state, searching
 from imglean.review.jobs import Jobs
 from imglean.review.labelling import Change, LabelCache, PictureId
@@ -43,7 +42,18 @@ Names = Annotated[list[str | None], Field(max_length=1)]  # One name, or none fo
 
 PAGE = 100  # Cards in one answer.
 CALLS = (
-    *("state", "names", "view", "views", "choices", "found", "cards", "outlines", "pictures"),
+    *(
+        "state",
+        "first_name",
+        "names",
+        "view",
+        "views",
+        "choices",
+        "found",
+        "cards",
+        "outlines",
+        "pictures",
+    ),
     *("label", "search", "like", "correct", "uncorrect", "rerank", "meaning", "describe", "export"),
 )
 _EXPORT_OPTIONS = {"names", "ids", "best", "licence", "min_side", "resize", "split"}
@@ -83,6 +93,18 @@ class ReviewApi:
             "job": self._jobs.state,
         }
 
+    def first_name(self) -> list[str | None]:
+        """Give the name to open first, without counting them all. An empty run has none."""
+        if summaries := ResultIndex.read(self._store).names:
+            return [summaries[0].name]
+        return [table["name"][0].as_py() for table in islice(unlabelled_tables(self._store, []), 1)]
+
+    def warm_up(self) -> None:
+        """Read the first view while the user is still opening the page, which reports any error."""
+        with suppress(ImgleanError):
+            if names := self.first_name():
+                self._open.snapshot(names).labelled(self._labels.refreshed())
+
     def names(self) -> list[Row]:
         return run_state.listed_names(self._store)
 
@@ -102,7 +124,8 @@ class ReviewApi:
         snapshot = self._open.snapshot(names or None)
         labelled = snapshot.labelled(self._labels.latest())
         passing = filters.passing(snapshot.table)[labelled["row"].to_numpy()]
-        shapes = _prototypes(snapshot) if names else {}
+        summaries = (s for s in ResultIndex.read(self._store).names if s.name in names)
+        shapes = {f"cluster {n}": path for s in summaries for n, path in enumerate(s.drawings)}
         views = counted_views(labelled.filter(passing), has_clusters=bool(names))
         return [view | {"shape": shapes.get(view["key"])} for view in views]
 
@@ -239,14 +262,3 @@ class ReviewApi:
 
 def export_folder(store: Store) -> str:
     return f"{store.location}-exports"
-
-
-def _prototypes(snapshot: Snapshot) -> dict[str, str]:
-    """Draw the prototype of each cluster, by the key of its view."""
-    if not len(numbers := np.flatnonzero(equals(snapshot.table, "cluster_place", 0))):
-        return {}
-    return {
-        f"cluster {row['cluster']}": figures.silhouette(row | {"outline": outline})
-        for row, outline in zip(snapshot.rows(numbers), snapshot.outlines(numbers), strict=True)
-        if outline
-    }

@@ -53,6 +53,7 @@ class ReviewServer:
             f"?token={token}" if token else ""
         )
         self._closing, self._closed = Future[None](), threading.Event()
+        threading.Thread(target=api.warm_up, daemon=True).start()
         serving = self._serve(_application(api, store, token), listener)
         threading.Thread(target=asyncio.run, args=(serving,), daemon=True).start()
 

@@ -3,8 +3,8 @@
 import { call } from "./api.js";
 import { $, counted, number, on } from "./dom.js";
 import { banner, notify } from "./messages.js";
-import { go, refresh } from "./navigation.js";
-import { loadCounts, loadNames, names } from "./panels.js";
+import { go, openFirstName, refresh } from "./navigation.js";
+import { loadCounts, loadNames } from "./panels.js";
 import { paint, view } from "./view.js";
 
 const POLL_MS = 1500, BUSY_POLL_MS = 300, IDLE_MS = 3000, COUNT_DELAY_MS = 150;
@@ -55,7 +55,7 @@ async function catchUp() {
   const isWelcome = () => (wantsTop ? touchedAt < wantsTop : isIdle()) && !view.selection.size && !$("dialog[open]");
   wantsTop &&= touchedAt < wantsTop && wantsTop;
   if (isFirstTry) await loadNames();
-  if (!view.route) return names.length && go({ names: [names[0].name], view: "uncertain" }, { replace: true });
+  if (!view.route) return openFirstName();
   if (isFirstTry) await loadCounts();
   if (isFirstTry || isWelcome()) isOutdated = !(await refresh({ toTop: !!wantsTop, isWelcome }));
   wantsTop = false;

@@ -26,6 +26,12 @@ export function go(destination, { wait, cursor = 0, replace = false } = {}) {
   });
 }
 
+export async function openFirstName() {
+  const names = await call("first_name");
+  if (names.length) await go({ names, view: "uncertain" }, { replace: true });
+  else notify("This run has no pictures yet.");
+}
+
 // Open the same view on the run's present results. The cursor stays on its picture, unless `toTop`.
 // `isWelcome` is asked at the last moment. Gives whether the view is now up to date.
 export async function refresh({ toTop = false, isWelcome = () => true } = {}) {

@@ -6,8 +6,8 @@ import { pollIn, startJob } from "./following.js";
 import { judge, judgeCluster, rejectBelow, undo } from "./judging.js";
 import { allSaved } from "./labels.js";
 import { notify } from "./messages.js";
-import { go } from "./navigation.js";
-import { loadNames, names } from "./panels.js";
+import { go, openFirstName } from "./navigation.js";
+import { loadNames } from "./panels.js";
 import { listenToPointer } from "./pointer.js";
 import { readRoute } from "./route.js";
 import { moreLikeThis } from "./searching.js";
@@ -96,13 +96,14 @@ function onButton(event) {
 async function start() {
   setTile(localStorage.tile ?? (innerWidth < 600 ? 110 : 150));
   pollIn(0);
-  const route = readRoute();
-  await Promise.all([loadNames(), route && go(route, { replace: true, cursor: history.state?.cursor })]);
-  if (view.route) return;
-  const problem = $("#notice").textContent;
-  if (!names.length) return notify("This run has no pictures yet.");
-  await go({ names: [names[0].name], view: "uncertain" }, { replace: true });
-  if (problem) notify(problem, true);
+  try {
+    if (readRoute()) await go(readRoute(), { replace: true, cursor: history.state?.cursor });
+    const problem = $("#notice").textContent;
+    if (!view.route) await openFirstName();
+    if (problem) notify(problem, true);
+  } finally {
+    await loadNames();
+  }
 }
 
 addEventListener("keydown", onKey);
