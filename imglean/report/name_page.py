@@ -28,12 +28,13 @@ _PROTOTYPES_ON_FRONT_PAGE = 4
 
 
 class _Pictures:
-    """Gives each picture's address. The best are cut from the strip, and the others are inline."""
+    """Gives each picture's address: in the strip for a small name, and otherwise inline."""
 
     def __init__(self, store: Store, summary: NameSummary, kept: Sequence[Row]) -> None:
         self._store, self._best = store, kept[: thumbnails.STRIP_PICTURES]
         self._strip_address = f"{quote(safe_key(summary.name))}.webp?{summary.page[:8]}"
-        self._places = {row["id"]: place for place, row in enumerate(self._best)}
+        in_strip = kept if len(kept) == len(self._best) else ()
+        self._places = {row["id"]: place for place, row in enumerate(in_strip)}
 
     def strip(self) -> bytes:
         return thumbnails.strip([self._thumbnail(row) for row in self._best])

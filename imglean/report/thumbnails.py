@@ -5,7 +5,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from cluster.run.rows import Row
 from cluster.run.shards import read_image
@@ -20,7 +20,7 @@ from processing.images.thumbnails import THUMBNAIL_SIDE, encode_thumbnail
 STRIP_PICTURES = 6
 _PALE = 225  # A grey level that is hard to tell from white.
 _DARK_BACKDROP = 90
-_SMALL_SIDE = 112
+_STRIP_SIDE, _SMALL_SIDE = 128, 112
 
 
 def visible_pixels(data: bytes, side: int) -> Pixels:
@@ -48,11 +48,13 @@ def visible_thumbnail(store: Store, row: Row, stored: bytes) -> bytes:
 
 def strip(thumbnails: Sequence[bytes]) -> bytes:
     """Join thumbnails into one WebP row of squares, which are transparent around each picture."""
-    side = THUMBNAIL_SIDE
-    joined = Image.new("RGBA", (max(len(thumbnails), 1) * side, side))
-    for place, data in enumerate(thumbnails):
-        tile = ImageOps.contain(_opened(data), (side, side))
-        joined.paste(tile, (place * side + (side - tile.width) // 2, (side - tile.height) // 2))
+    images = [_opened(data) for data in thumbnails]
+    side = min(_STRIP_SIDE, max((max(image.size) for image in images), default=1))
+    joined = Image.new("RGBA", (max(len(images), 1) * side, side))
+    for place, image in enumerate(images):
+        width, height = (max(length * side // max(image.size), 1) for length in image.size)
+        tile = image.resize((width, height))
+        joined.paste(tile, (place * side + (side - width) // 2, (side - height) // 2))
     return _webp(joined)
 
 
@@ -75,5 +77,5 @@ def _opened(thumbnail: bytes) -> Image.Image:
 
 
 def _webp(image: Image.Image) -> bytes:
-    image.save(file := io.BytesIO(), "WEBP", quality=55, method=2)
+    image.save(file := io.BytesIO(), "WEBP", quality=50, method=2)
     return file.getvalue()

@@ -15,7 +15,8 @@ from imglean.review.recent import Recent
 from imglean.review.run_state import results_version
 from imglean.review.snapshot import Scope, Snapshot
 
-_SNAPSHOTS, _LISTINGS = 6, 24
+# In rows, each of which takes up to 3 kB. A listing keeps its snapshot in memory too.
+_SNAPSHOT_ROWS, _LISTING_ROWS, _LEAST_WEIGHT = 300_000, 600_000, 10_000
 
 
 class ListingGoneError(InputError):
@@ -25,7 +26,8 @@ class ListingGoneError(InputError):
 class OpenViews:
     def __init__(self, store: Store) -> None:
         self._store, self._loading = store, threading.Lock()
-        self._snapshots, self._listings = Recent[Snapshot](_SNAPSHOTS), Recent[Listing](_LISTINGS)
+        self._snapshots = Recent[Snapshot](_SNAPSHOT_ROWS, _weight)
+        self._listings = Recent[Listing](_LISTING_ROWS, lambda listing: _weight(listing.snapshot))
 
     def snapshot(self, scope: Scope) -> Snapshot:
         """Give the present rows of some names, which are read again only if they have changed."""
@@ -61,3 +63,7 @@ class OpenViews:
                 return
         if None in self.snapshot({name for name, _ in pictures}).find(pictures):
             raise InputError("The run no longer has this picture under this name.")
+
+
+def _weight(snapshot: Snapshot) -> int:
+    return max(len(snapshot.table), _LEAST_WEIGHT)

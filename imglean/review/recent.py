@@ -1,30 +1,34 @@
-"""A small cache that several threads share."""
+"""A least-recently-used cache that several threads share."""
 
 import threading
+from collections import OrderedDict
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 V = TypeVar("V")
 
 
 class Recent(Generic[V]):
-    """Holds the values that were last stored or read, up to `size` of them."""
+    """Holds values up to a total weight of `capacity`, and the last two whatever they weigh."""
 
-    def __init__(self, size: int) -> None:
-        self._size, self._lock = size, threading.Lock()
-        self._values: dict[str, V] = {}
+    def __init__(self, capacity: int, weight: Callable[[V], int] = lambda _: 1) -> None:
+        self._room, self._weight, self._lock = capacity, weight, threading.Lock()
+        self._values: OrderedDict[str, V] = OrderedDict()
 
     def get(self, key: str) -> V | None:
         with self._lock:
             if key in self._values:
-                self._values[key] = self._values.pop(key)
+                self._values.move_to_end(key)
             return self._values.get(key)
 
     def put(self, key: str, value: V) -> V:
         with self._lock:
-            self._values.pop(key, None)
+            if key in self._values:
+                self._room += self._weight(self._values.pop(key))
             self._values[key] = value
-            if len(self._values) > self._size:
-                del self._values[next(iter(self._values))]
+            self._room -= self._weight(value)
+            while self._room < 0 and len(self._values) > 2:
+                self._room += self._weight(self._values.popitem(last=False)[1])
         return value
 
     def newest_first(self) -> list[V]:

@@ -8,7 +8,7 @@ import { loadCounts, loadNames } from "./panels.js";
 import { paint, view } from "./view.js";
 
 const POLL_MS = 1500, BUSY_POLL_MS = 300, IDLE_MS = 3000, COUNT_DELAY_MS = 150;
-let seen = null, watchedJob = null, isOutdated = false, wantsTop = false;
+let seen = null, watchedJob = null, isOutdated = false, rankedAt = -1;
 let timer, countTimer, isPolling = false, touchedAt = 0;
 
 export async function startJob(method, values) {
@@ -52,13 +52,13 @@ async function follow(state) {
 // New results reorder the pictures, so they are shown only at a pause in the work, or on request.
 async function catchUp() {
   const isFirstTry = !$("#banner-outdated");
-  const isWelcome = () => (wantsTop ? touchedAt < wantsTop : isIdle()) && !view.selection.size && !$("dialog[open]");
-  wantsTop &&= touchedAt < wantsTop && wantsTop;
+  const toTop = touchedAt < rankedAt; // The user asked for a ranking, and has waited for it.
+  const isWelcome = () => (toTop ? touchedAt < rankedAt : isIdle()) && !view.selection.size && !$("dialog[open]");
   if (isFirstTry) await loadNames();
   if (!view.route) return openFirstName();
   if (isFirstTry) await loadCounts();
-  if (isFirstTry || isWelcome()) isOutdated = !(await refresh({ toTop: !!wantsTop, isWelcome }));
-  wantsTop = false;
+  if (isFirstTry || isWelcome()) isOutdated = !(await refresh({ toTop, isWelcome }));
+  rankedAt = -1;
   const actions = { "Show them": () => go(view.route, { replace: true }) };
   banner("outdated", isOutdated && "There are new results. The pictures stay in place while you work.", { actions });
 }
@@ -78,7 +78,7 @@ function showJob(job) {
   const { count, destination, kept, dropped, found } = job.result;
   if (job.kind === "export")
     return banner("job", [`Exported ${counted(count, "picture")} to ${destination}.`, ...(job.notes ?? [])].join(" "), { actions: { Dismiss } });
-  [isOutdated, wantsTop] = [true, startedAt > 0 && startedAt];
+  [isOutdated, rankedAt] = [true, startedAt];
   if (!(kept + dropped)) return banner("job", "Ranked again. No picture changed its verdict.", { actions: { Dismiss } });
   const actions = { "Show what changed": () => go({ found }), Dismiss };
   banner("job", `Ranked again: ${number(kept)} newly kept, and ${number(dropped)} newly dropped.`, { actions });

@@ -8,20 +8,20 @@ import { addressOf, readRoute } from "./route.js";
 import { currentCard, show, view } from "./view.js";
 
 const REACTION_MS = 600; // A key that comes sooner after a change was meant for what was there before.
-let latest = 0, isOpening = false, changedAt = -Infinity;
+let latest = 0, isOpening = false, changedAt = -Infinity, rememberTimer;
 
 export const isSettled = () => !isOpening && performance.now() - changedAt > REACTION_MS;
 
-// `destination` is a route or its promise. `wait` says what takes the time.
-export function go(destination, { wait, cursor = 0, replace = false } = {}) {
+// `destination` is a route or its promise. `wait` says what takes the time, and `anchor` is a picture to start at.
+export function go(destination, { wait, anchor = null, replace = false } = {}) {
   return opening(wait, async (isLatest) => {
     const route = { names: [], filters: {}, ...(await destination) };
-    const listing = isLatest() && (await fetchListing(route));
+    const listing = isLatest() && (await fetchListing(route, anchor));
     if (!isLatest()) return;
     const address = addressOf(route);
-    if (view.route && !replace) history.replaceState({ cursor: view.cursor }, "");
-    history[replace || address === location.hash ? "replaceState" : "pushState"]({ cursor }, "", address);
-    show(route, listing, cursor);
+    if (view.route && !replace) rememberCursor();
+    history[replace || address === location.hash ? "replaceState" : "pushState"]({ anchor }, "", address);
+    show(route, listing, listing.anchor ?? 0);
     if (!document.activeElement.matches("select")) focusPictures();
   });
 }
@@ -35,14 +35,24 @@ export async function openFirstName() {
 // Open the same view on the run's present results. The cursor stays on its picture, unless `toTop`.
 // `isWelcome` is asked at the last moment. Gives whether the view is now up to date.
 export async function refresh({ toTop = false, isWelcome = () => true } = {}) {
-  const { route, listing: earlier, cursor } = view, turn = latest, card = currentCard();
-  const listing = await fetchListing(route, card?.id && !toTop ? { name: card.name, id: card.id } : null);
+  const { route, listing: earlier, cursor } = view, turn = latest;
+  const listing = await fetchListing(route, toTop ? null : pictureAtCursor());
   if (turn !== latest || isOpening || earlier !== view.listing) return true;
   if (!toTop && listing.version === earlier.version && !earlier.isExpired) return true;
   if (!isWelcome() || cursor !== view.cursor) return false;
   changedAt = performance.now();
   show(route, listing, toTop ? 0 : (listing.anchor ?? cursor));
   return true;
+}
+
+function pictureAtCursor() {
+  const { name, id } = currentCard() ?? {};
+  return id ? { name, id } : null;
+}
+
+// For Back, Forward and reloading. A picture is remembered, since its place may change.
+function rememberCursor() {
+  if (view.route && location.hash === addressOf(view.route)) history.replaceState({ ...history.state, anchor: pictureAtCursor() }, "");
 }
 
 async function opening(wait, open) {
@@ -65,7 +75,11 @@ async function fetchListing({ names, view, search, found, audit, filters }, anch
 
 addEventListener("popstate", (event) => {
   const route = readRoute();
-  if (route && (isOpening || !view.route || addressOf(route) !== addressOf(view.route))) go(route, { cursor: event.state?.cursor, replace: true });
+  if (route && (isOpening || !view.route || addressOf(route) !== addressOf(view.route))) go(route, { anchor: event.state?.anchor, replace: true });
+});
+on("painted", () => {
+  clearTimeout(rememberTimer);
+  rememberTimer = setTimeout(rememberCursor, 400); // Browsers limit how often history may be written.
 });
 on("expired", () => {
   if (view.listing.isExpired) return;

@@ -97,7 +97,7 @@ async function start() {
   setTile(localStorage.tile ?? (innerWidth < 600 ? 110 : 150));
   pollIn(0);
   try {
-    if (readRoute()) await go(readRoute(), { replace: true, cursor: history.state?.cursor });
+    if (readRoute()) await go(readRoute(), { replace: true, anchor: history.state?.anchor });
     const problem = $("#notice").textContent;
     if (!view.route) await openFirstName();
     if (problem) notify(problem, true);

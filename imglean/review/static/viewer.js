@@ -18,8 +18,7 @@ export const isCorrecting = () => isOpen() && tool !== null;
 
 export function open() {
   if (isOpen() || !view.listing.count) return;
-  history.replaceState({ cursor: view.cursor }, "");
-  history.pushState({ cursor: view.cursor, isLarge: true }, "");
+  history.pushState({ ...history.state, isLarge: true }, "");
   setOpen(true);
 }
 
