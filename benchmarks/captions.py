@@ -124,10 +124,10 @@ def works(*, seen):
     ]
 
 
-def captions_of(creator, title, chance, *, seen):
+def captions_of(creator, title, generator, *, seen):
     """For three to eight photos, mostly from one place. Two in five do not give the title."""
-    home, found = chance.choice(PLACES), []
-    for _ in range(chance.randint(3, 8)):
+    home, found = generator.choice(PLACES), []
+    for _ in range(generator.randint(3, 8)):
         values = {
             "title": title,
             "lower": title.lower(),
@@ -135,9 +135,9 @@ def captions_of(creator, title, chance, *, seen):
             "joined": title.replace(" ", "_"),
             "creator": creator,
             "surname": creator.split()[-1],
-            "place": home if chance.random() < 0.7 else chance.choice(PLACES),
-            "year": chance.randint(1880, 2015),
-            "n": chance.randint(1000, 9999),
+            "place": home if generator.random() < 0.7 else generator.choice(PLACES),
+            "year": generator.randint(1880, 2015),
+            "n": generator.randint(1000, 9999),
         }
-        found.append(chance.choice(FORMS[not seen][chance.random() < 0.4]).format(**values))
+        found.append(generator.choice(FORMS[not seen][generator.random() < 0.4]).format(**values))
     return found

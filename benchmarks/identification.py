@@ -1,267 +1,274 @@
-"""Naming covers, turntable objects and landmarks; titles; and how an index scales."""
+"""Naming places, sculptures and objects; geometric verification; titles; and a large index."""
 
+import io
 import json
-import os
 import random
 import time
-from pathlib import Path
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache
 
 import cv2
 import numpy as np
 from PIL import Image
-from sklearn.metrics import average_precision_score
 
 import imglean
 from benchmarks import captions
-from benchmarks.corpus import write_corpus
-from benchmarks.harness import IMGLEAN, arguments, measure, scratch
-from benchmarks.queries import TEXTURELESS, recoloured, retaken
+from benchmarks.harness import IMGLEAN, arguments, measure, scratch, with_own_bytes
+from cluster.progress import Progress
+from cluster.run.rows import row_log
 from cluster.store import open_store
+from imglean.identification.features import feature_file, write_features
+from imglean.identification.identifying import identify_bytes
+from imglean.identification.queries import describe_query, fetch_embedders
 from imglean.identification.searching import Index
 from imglean.identification.settings import IdentifySettings
-from processing.images.decoding import decode, encode_jpeg
+from imglean.models import load_models
+from processing.images.decoding import decode
+from processing.retrieval import verification
 from processing.retrieval.extraction import INDEXED_POINTS, QUERY_POINTS
+from processing.retrieval.features import LocalFeatures
 from processing.retrieval.keypoints import SIDE, root_sift
 from processing.retrieval.naming.titles import WordCounts, title_of
-from training import pasting, splits
+from training.identification import print_calibration
+from training.instances import gallery_name, outcomes, shots
 
 MADE_UP_POSITIONS = [(51.5, -0.07), (45.43, 12.34), (-16.8, 179.9995), (89.999, 20)]
+LARGE_INDEX = 10_000
 
 
-def indexed(folder, rows, options):
+def added(folder, rows, options):
     folder.mkdir(exist_ok=True)
     (folder / "list.jsonl").write_text(
         "\n".join(json.dumps(row | {"path": str(row["path"].absolute())}) for row in rows)
     )
-    run = imglean.Run(folder / "run", {"models": options.models})
+    run = imglean.Run(folder / "run", {"models": options.models}, workers=1)
     run.add(folder / "list.jsonl")
-    run.index()
     return run
 
 
-def distractors(options):
-    files = splits.photos(options.data, seen=False) + splits.products(options.data, seen=False)
-    return [{"path": it, "name": f"other {n}"} for n, it in enumerate(files)]
+def rows_of(gallery):
+    return [{"path": shot.path, "name": shot.subject} for shot in gallery]
 
 
-def objects(options, *, seen):
-    return splits.instances(options.data, "covers", seen=seen) | splits.instances(
-        options.data, "turntable", seen=seen
-    )
-
-
-def gallery(instances):
-    return [{"path": it, "name": name} for name, (files, _) in instances.items() for it in files]
-
-
-def answers(run, instances):
-    queries = [(name, it) for name, (_, files) in instances.items() for it in files]
-    return list(
-        zip([name for name, _ in queries], run.identify([it for _, it in queries]), strict=True)
-    )
-
-
-def top_one(options, folder):
-    seen, unseen = objects(options, seen=True), objects(options, seen=False)
-    found = answers(
-        indexed(folder, gallery(seen | unseen) + distractors(options), options), seen | unseen
-    )
-    for kind in ("covers", "turntable"):
-        for title, among in {"all": seen | unseen, "unseen": unseen}.items():
-            own = [(name, it) for name, it in found if name.startswith(kind) and name in among]
-            first, named = np.mean(
-                [(it.matches[0].name == name, it.name == name) for name, it in own], axis=0
-            )
-            print(f"{kind}, {title}: top-1 {first:.1%}, named right {named:.1%}, of {len(own)}")
-
-
-def open_set(options, folder):
-    """Half of each set is indexed, and the other half and other pictures are asked about."""
-    seen, unseen = objects(options, seen=True), objects(options, seen=False)
-    others = distractors(options)
-    run = indexed(folder, gallery(unseen) + others[::2], options)
-    known = [it.name == name for name, it in answers(run, unseen)]
-    print(f"in the index: {np.mean(known):.1%} of {len(known)} named right")
-    products, chance = (
-        [it for it in others[::2] if "products" in it["path"].parts],
-        np.random.default_rng(0),
-    )
-    files = [folder / f"{it['name']}.jpg" for it in products]
-    for row, file in zip(products, files, strict=True):
-        file.write_bytes(encode_jpeg(retaken(decode(row["path"].read_bytes()).rgb, chance), 70))
-    known = [it.name == Path(it.image).stem for it in run.identify(files)]
-    print(
-        f"products in the index, retaken by script: {np.mean(known):.1%} of {len(known)} named right"
-    )
-    strangers = {"covers and turntable objects": [it for _, it in answers(run, seen)]}
-    found = run.identify([it["path"] for it in others[1::2]])
-    strangers |= {
-        kind: [it for it in found if f"/{kind}/" in it.image] for kind in ("photos", "products")
-    }
-    for title, among in strangers.items():
-        named = [
-            (
-                Path(it.image).name,
-                Path(it.matches[0].source).name,
-                it.matches[0].voice,
-                it.confidence,
-            )
-            for it in among
-            if it.name
-        ]
-        print(f"{title} not in the index: {len(named)} of {len(among)} named {named[:4]}")
-
-
-def textureless(options, folder):
-    # Backgrounds come from photos that are not in the index, or words would rightly match those.
-    photos, chance = pasting.backgrounds(options.data, seen=True), np.random.default_rng(0)
-    instances = {
-        name: it
-        for name, it in (objects(options, seen=True) | objects(options, seen=False)).items()
-        if "turntable" in name
-    }
-    rows = gallery(instances) + distractors(options)[::2]
-    indexed(folder, rows, options)
-    index = Index(open_store(folder / "run"), IdentifySettings(shortlist=60))
-    voices = {
-        "words": ["words"],
-        "boundaries": ["boundaries"],
-        "combined": ["words", "boundaries", "dinov2"],
-    }
-    precisions = {title: {} for title in voices}
-    for name, (_, queries) in instances.items():
-        for file in queries * (name.split()[1] in TEXTURELESS):
-            data = encode_jpeg(recoloured(decode(file.read_bytes()).rgb, photos, chance), 92)
-            for title, heard in voices.items():
-                scores = {
-                    it.rows[0]["source"]: it.evidence.log_odds
-                    for it in index.search(data, None, heard)
-                }
-                ranked = [scores.get(os.path.abspath(it["path"]), -99) for it in rows]  # noqa: PTH100
-                precisions[title].setdefault(name, []).append(
-                    average_precision_score([it["name"] == name for it in rows], ranked)
-                )
-    unseen = objects(options, seen=False)
-    for title, found in precisions.items():
+def ask(folder, queries, options, all_shots):
+    """Identify each query in this process, and print the results for each half."""
+    index, found, seconds = Index(open_store(folder / "run"), IdentifySettings()), [], []
+    identify_bytes(index, queries[0].read(options.data), "")  # Loads the networks.
+    for shot in queries:
+        data, started = shot.read(options.data), time.process_time()
+        found.append(identify_bytes(index, data, ""))
+        seconds.append(time.process_time() - started)
+    is_named = np.array([answer.name is not None for answer in found])
+    # Where no name is given, the best match stands for the guess.
+    guesses = [answer.name or answer.matches[0].name for answer in found]
+    is_right = np.array(guesses) == [shot.subject for shot in queries]
+    for seen in sorted({shot.seen for shot in queries}):
+        own = np.array([shot.seen == seen for shot in queries])
+        asked = [shot for shot in queries if shot.seen == seen]
         print(
-            f"{title}: mAP {np.mean([*found.values()]):.3f}; unseen objects {np.mean([it for name, it in found.items() if name in unseen]):.3f}"
+            "seen" if seen else "unseen", outcomes(asked, all_shots, is_right[own], is_named[own])
+        )
+    for number in np.flatnonzero(is_named & ~is_right):
+        answer = found[number]
+        print(f"  {queries[number].key} was named {answer.name} ({answer.confidence:.2f})")
+    median, slow = np.percentile(seconds, [50, 95])
+    print(f"  CPU time of a query: median {median:.3f} s, 95th percentile {slow:.3f} s", flush=True)
+    return np.array([answer.confidence for answer in found]), is_right
+
+
+def against_gallery(name, options, folder):
+    all_shots = shots(options.data)
+    own = [shot for shot in all_shots if gallery_name(shot) == name]
+    added(folder, rows_of(shot for shot in own if shot.is_gallery), options).index()
+    print_calibration(
+        *ask(folder, [shot for shot in own if not shot.is_gallery], options, all_shots)
+    )
+
+
+def places(options, folder):
+    """Tourists' photos, against raw search results."""
+    against_gallery("places", options, folder)
+
+
+def sculptures(options, folder):
+    """Other viewpoints, and look-alike pieces that are absent."""
+    against_gallery("sculptures", options, folder)
+
+
+def objects(options, folder):
+    """The unseen covers, turntable objects, products and photos, in one index."""
+    against_gallery("objects False", options, folder)
+
+
+def landmarks(options, folder):
+    """Each photo is left out in turn, by rejecting it. The positions are made up."""
+    files, generator = sorted((options.data / "landmarks").glob("*/*")), np.random.default_rng(0)
+    names = sorted({file.parent.name for file in files})
+    centres = dict(zip(names, MADE_UP_POSITIONS, strict=True))
+
+    def near(file):
+        lat, lon = centres[file.parent.name] + generator.uniform(-0.001, 0.001, 2)
+        return lat, (lon + 180) % 360 - 180
+
+    rows = [
+        {"path": file, "name": file.parent.name}
+        | dict(zip(("lat", "lon"), near(file), strict=True))
+        for file in files
+    ]
+    run, named = added(folder, rows, options), defaultdict(int)
+    run.index()
+    ids = {row["source"]: row["id"] for row in run.rows()}
+    for file in files:
+        name, image = file.parent.name, ids[str(file.absolute())]
+        run.label(name, image, False)
+        positions = {"no position": None, "its position": near(file), "a wrong one": (10, 10)}
+        for title, position in positions.items():
+            named[title] += run.identify(file, near=position)[0].name == name
+        run.label(name, image, None)
+    print(f"named right, of {len(files)}: {dict(named)}")
+
+
+def geometry(options, folder):
+    """Our RANSAC against OpenCV's, on the same matches, for unseen pairs of one subject or two."""
+    generator = random.Random(0)
+
+    @cache
+    def keypoints(shot):
+        count = INDEXED_POINTS if shot.is_gallery else QUERY_POINTS
+        return root_sift(decode(shot.read(options.data), SIDE).rgb, count)
+
+    def opencv(estimate, pixels, *method):
+        def inliers(here, there):
+            points = (np.float32(frames[:, :2] * SIDE) for frames in (here, there))
+            mask = estimate(*points, *method, pixels)[1]
+            return np.zeros(len(here), bool) if mask is None else mask.ravel() > 0
+
+        return inliers
+
+    def affine(here, there, method, pixels):
+        return cv2.estimateAffine2D(here, there, method=method, ransacReprojThreshold=pixels)
+
+    methods = {"ours": verification.affine_inliers}
+    for pixels in (4, 12):
+        methods |= {
+            f"affine RANSAC, {pixels} px": opencv(affine, pixels, cv2.RANSAC),
+            f"affine MAGSAC++, {pixels} px": opencv(affine, pixels, cv2.USAC_MAGSAC),
+            f"homography MAGSAC++, {pixels} px": opencv(
+                cv2.findHomography, pixels, cv2.USAC_MAGSAC
+            ),
+        }
+    methods["fundamental MAGSAC++, 1.5 px"] = opencv(cv2.findFundamentalMat, 1.5, cv2.USAC_MAGSAC)
+    own = [shot for shot in shots(options.data) if not shot.seen]
+    counts, seconds, is_same = defaultdict(list), defaultdict(float), []
+    for name, step in (("places", 3), ("sculptures", 1)):
+        gallery = [shot for shot in own if shot.set == name and shot.is_gallery][::step]
+        for query in [shot for shot in own if shot.set == name and not shot.is_gallery][::step]:
+            same = [shot for shot in gallery if shot.subject == query.subject]
+            others = generator.sample([shot for shot in gallery if shot not in same], 5)
+            for other in same[:5] + others:
+                here, there, passing = verification.nearest_neighbours(
+                    *map(keypoints, (query, other))
+                )
+                is_same.append(other in same)
+                for title, method in methods.items():
+                    started = time.process_time()
+                    found = passing[
+                        method(here[passing], there[passing]) if len(passing) > 8 else []
+                    ]
+                    seconds[title] += time.process_time() - started
+                    plain = verification.distinct_matches(here[found], there[found])
+                    guided = verification.guided_matches(here, there, found)
+                    counts[title].append((plain.strength, guided.strength))
+    is_same = np.array(is_same)
+    print(f"{is_same.sum()} pairs of one subject, and {(~is_same).sum()} of two")
+    for title, values in counts.items():
+        values = np.array(values)
+        plain, guided = (values[is_same] > np.percentile(values[~is_same], 99, axis=0)).mean(axis=0)
+        print(
+            f"{title}: at 1% false, {plain:.1%} found, or {guided:.1%} with guided matching; "
+            f"{seconds[title] / len(values) * 1000:.2f} ms"
         )
 
 
 def titles(options, folder):
     for seen in (True, False):
-        chance, right = random.Random(0), []
+        generator, right = random.Random(0), []
         for _ in range(20):
             texts = {
-                work: captions.captions_of(*work, chance, seen=seen)
+                work: captions.captions_of(*work, generator, seen=seen)
                 for work in captions.works(seen=seen)
             }
-            counts = WordCounts.of([it for found in texts.values() for it in found])
+            counts = WordCounts.of([text for found in texts.values() for text in found])
             right += [
                 title_of(found, creator, counts) == title
                 for (creator, title), found in texts.items()
             ]
-        print(
-            f"{'forms and titles tuned on' if seen else 'unseen forms and titles'}: {np.mean(right):.1%} exact, of {len(right)}"
-        )
+        half = "forms and titles tuned on" if seen else "unseen forms and titles"
+        print(f"{half}: {np.mean(right):.1%} exact, of {len(right)}")
 
 
-def landmarks(options, folder):
-    """A photo is left out by rejecting it. The distractors have made-up positions too."""
-    files, chance = sorted((options.data / "landmarks").glob("*/*")), np.random.default_rng(0)
-    places = dict(zip(sorted({it.parent.name for it in files}), MADE_UP_POSITIONS, strict=True))
-
-    def near(file):
-        lat, lon = places[file.parent.name] + chance.uniform(-0.001, 0.001, 2)
-        return lat, (lon + 180) % 360 - 180
-
-    rows = [
-        {"path": it, "name": it.parent.name, **dict(zip(("lat", "lon"), near(it), strict=True))}
-        for it in files
-    ]
-    others = [
-        it | {"lat": chance.uniform(-60, 60), "lon": chance.uniform(-170, 170)}
-        for it in distractors(options)[:118]
-    ]
-    run, results = indexed(folder, rows + others, options), {}
-    ids = {Path(row["source"]).name: row["id"] for row in run.rows()}
-    for file in files:
-        run.label(file.parent.name, ids[file.name], False)
-        for title, position in {
-            "no position": None,
-            "its position": near(file),
-            "a wrong position": (10, 10),
-        }.items():
-            started = time.perf_counter()
-            [found] = run.identify(file, near=position)
-            results.setdefault(title, []).append(
-                (
-                    found.name == file.parent.name,
-                    found.matches[0].name == file.parent.name,
-                    time.perf_counter() - started,
-                )
-            )
-        run.label(file.parent.name, ids[file.name], None)
-    for title, found in results.items():
-        named, first, seconds = np.array(found).T
-        print(
-            f"{title}: {named.sum():.0f} of {len(found)} named right {named.astype(int)}, {first.sum():.0f} top-1; median {np.median(seconds):.2f} s, mean {seconds.mean():.2f} s"
-        )
+def generated_features(real, generator):
+    """Packed features for a picture that does not exist, mixed from those of real ones."""
+    first, second = (real[number] for number in generator.integers(len(real), size=2))
+    sources = [real[number].words for number in generator.integers(len(real), size=10)]
+    rows = [generator.integers(len(local), size=INDEXED_POINTS // 10) for local in sources]
+    parts = [local.take(chosen) for local, chosen in zip(sources, rows, strict=True)]
+    # Blending neighbouring rows keeps the descriptors realistic, and makes them all differ.
+    descriptors = np.vstack([part.descriptors for part in parts])
+    descriptors = 0.85 * descriptors + 0.18 * np.roll(descriptors, 1, axis=0)
+    frames = generator.permutation(np.vstack([part.frames for part in parts]))
+    embedding = first.embedding + 0.5 * second.embedding
+    return replace(first, words=LocalFeatures(frames, descriptors), embedding=embedding).packed()
 
 
 def scale(options, folder):
-    """Generated distractors, each a different blend of real photos, and the covers."""
-    covers = objects(options, seen=False)
-    covers = {name: it for name, it in covers.items() if "covers" in name}
-    queries, each = [it[1][0] for it in covers.values()], []
-    indexed(folder, gallery(covers), options)
-    run, done = folder / "run", len(covers)
-    for count in (1000, 10_000):
-        photos = write_corpus(
-            options.data, folder / str(count), range(done, count), lambda n: f"name {n // 100}"
-        )
-        imglean.Run(run).add(photos)
-        cost = measure(*IMGLEAN, "index", run, memory=True)
-        size = sum(it.stat().st_size for it in (run / "index").rglob("*"))
-        inverted = sum(it.stat().st_size for it in (run / "index/segments").iterdir())
-        print(
-            f"{count:,} images: {(count - done) / cost.seconds:.0f} indexed a second, {cost.total_megabytes:.0f} MB at most; {size / count / 1000:.0f} kB each, {inverted / count / 1000:.1f} of them inverted"
-        )
-        done, opened = count, imglean.Run(run, workers=1)
-        opened.identify(queries[0])
-        started = time.perf_counter()
-        found = opened.identify(queries)
-        each.append((time.perf_counter() - started) / len(queries))
-        whole = np.median([measure(*IMGLEAN, "identify", run, it).seconds for it in queries[:3]])
-        started = time.perf_counter()
-        opened.identify(splits.photos(options.data, seen=False)[:10])
-        unknown = (time.perf_counter() - started) / 10
-        right = sum(it.name == name for it, name in zip(found, covers, strict=True))
-        print(
-            f"  a query: {each[-1] * 1000:.0f} ms, {right} of {len(found)} right; an unknown photo {unknown * 1000:.0f} ms; the whole process {whole:.2f} s",
-            flush=True,
-        )
-    query = root_sift(decode(queries[0].read_bytes(), SIDE).rgb, QUERY_POINTS).descriptors
-    sample = [
-        root_sift(np.array(Image.open(it)), INDEXED_POINTS).descriptors
-        for it in sorted(photos.glob("*/*"))[::45]
-    ]
-    started = time.perf_counter()
-    for descriptors in sample:
-        cv2.BFMatcher().knnMatch(query, descriptors, 2)
-    exhaustive = (time.perf_counter() - started) / len(sample) * done
-    print(
-        f"{each[1] / each[0]:.2f}x the time on 1,000; {exhaustive / each[1]:.0f}x faster than matching each ({exhaustive:.0f} s, from {len(sample)} of them)"
-    )
-    imglean.Run(run).add(
-        write_corpus(options.data, folder / "more", range(done, done + 100), lambda n: "more")
-    )
-    print(f"100 more images: {measure(*IMGLEAN, 'index', run).seconds:.1f} s")
+    """Real sculptures and places among generated distractors, each under a name of its own.
+
+    A distractor is a tiny file, with generated features of full size in the place of its own.
+    """
+    all_shots, models = shots(options.data), load_models(options.models)
+    own = [shot for shot in all_shots if shot.set == "sculptures" or shot.subject == "taj_mahal"]
+    gallery = [shot for shot in own if shot.is_gallery]
+    added(folder, rows_of(gallery), options).index()
+    store = open_store(folder / "run")
+    real_shards = {
+        shard for table in row_log(store).tables() for shard in table["shard"].to_pylist()
+    }
+
+    fetch_embedders(embedders := models if models.patches else None, Progress())
+    photos = [shot for shot in all_shots if shot.set == "photos"][::3]
+    real = [describe_query(shot.read(options.data), embedders).features for shot in photos]
+    real = [features for features in real if len(features.words) > 100]
+    Image.new("RGB", (64, 64), "grey").save(stub := io.BytesIO(), "JPEG")
+    (folder / "stubs").mkdir()
+    rows = []
+    for number in range(LARGE_INDEX - len(gallery)):
+        rows.append({"path": folder / f"stubs/{number}.jpg", "title": f"distractor {number}"})
+        rows[-1]["path"].write_bytes(with_own_bytes(stub.getvalue(), number))
+    run, ids, generator = added(folder, rows, options), defaultdict(list), np.random.default_rng(0)
+    for table in row_log(store).tables():
+        for row in table.select(["shard", "id"]).to_pylist():
+            ids[row["shard"]].append(row["id"])
+    for shard in sorted(ids.keys() - real_shards):
+        packed = [generated_features(real, generator) for _ in ids[shard]]
+        write_features(store, feature_file(models, shard), ids[shard], packed)
+    summary = run.index()
+    print(f"{summary.images:,} images, {summary.bytes / summary.images / 1000:.0f} kB each")
+    absent = [shot for shot in all_shots if shot.set == "places" and "wall" in shot.subject]
+    queries = [shot for shot in own + absent if not shot.is_gallery and not shot.seen]
+    ask(folder, queries, options, all_shots)
+    cost = measure(*IMGLEAN, "identify", folder / "run", queries[0].path, memory=True)
+    print(f"the whole command: {cost.seconds:.1f} s, {cost.total_megabytes:.0f} MB")
 
 
 if __name__ == "__main__":
-    parts = {it.__name__: it for it in (top_one, open_set, textureless, titles, landmarks, scale)}
-    options = arguments(__doc__, list(parts), models={"default": "classic"})
+    cv2.setNumThreads(1)  # With OMP_NUM_THREADS=1, the times are those of one core.
+    parts = {
+        part.__name__: part
+        for part in (places, sculptures, objects, landmarks, geometry, titles, scale)
+    }
+    options = arguments(__doc__, list(parts), models={"default": "neural"})
     for part in options.only:
         print(f"== {part}", flush=True)
         with scratch() as folder:

@@ -9,15 +9,18 @@ from cluster.engine import Engine
 from cluster.errors import ImgleanError
 from cluster.progress import Progress
 from cluster.store import Store
+from cluster.store.arrays import write_arrays
 from imglean.dataset.keys import digest
 from imglean.identification.entries import current_entries, write_entries, write_word_counts
 from imglean.identification.features import ADDRESS, extract_features, table_of
 from imglean.identification.places import update_places
-from imglean.identification.segments import write_segment
-from imglean.identification.state import FOLDER, IndexState, Segment
+from imglean.identification.segments import Segments, write_segment
+from imglean.identification.state import FOLDER, IndexState, Segment, embedders_of
+from imglean.identification.subjects import SUBJECT_COLUMNS, number_subjects
 from imglean.identification.vocabularies import SAMPLE_IMAGES, fit_vocabularies
 from imglean.models.base import Models
 from imglean.pipeline.regrouping import take_census
+from processing.arrays import Integers
 
 _SEGMENT_IMAGES = 6000
 _MAX_SMALL_SEGMENTS = 6  # Every query visits each, so more are merged.
@@ -49,9 +52,8 @@ def build_index(
     firsts = np.sort(np.unique(entries["id"].to_pylist(), return_index=True)[1])
     earlier = IndexState.read(store) or IndexState()
     # Segments of other features, as from another model, cannot be kept.
-    is_current = {file for segment in earlier.segments for file in segment.feature_files} <= {
-        *files
-    }
+    indexed = {file for segment in earlier.segments for file in segment.feature_files}
+    is_current = indexed <= set(files)
     progress.update("building the index", 0, len(firsts))
     if refit or not is_current or len(firsts) >= 2 * earlier.images_when_fitted:
         sample = entries.take(firsts[:SAMPLE_IMAGES]).select(ADDRESS.names).to_pylist()
@@ -71,6 +73,9 @@ def build_index(
     if entries_key != earlier.entries:
         buckets = write_entries(store, entries_key, entries)
         write_word_counts(store, counts_key, entries)
+    subjects_key = f"{FOLDER}/subjects/{digest(text_key, [part.key for part in segments])}.npz"
+    if subjects_key != earlier.subjects:
+        write_arrays(store, subjects_key, {"subjects": _subjects(store, segments, entries)})
     places_key, places = update_places(engine, store, entries, earlier.vocabulary, earlier.places)
     state = IndexState(
         models=models.name,
@@ -84,6 +89,8 @@ def build_index(
         word_counts=counts_key,
         places=places_key,
         views=sum(places["views"].to_pylist()),
+        subjects=subjects_key,
+        embedders=embedders_of(models),
     )
     state.write(store)
     wanted = {*state.keys(), *files, *map(table_of, files), *places["key"].to_pylist()}
@@ -91,6 +98,17 @@ def build_index(
     store.delete(stored.keys() - wanted)
     progress.update("building the index", len(firsts), len(firsts))
     return IndexSummary(state.images, state.views, sum(stored[key] for key in wanted))
+
+
+def _subjects(store: Store, segments: list[Segment], entries: pa.Table) -> Integers:
+    """For each image in the segments, the subject of one of its entries, or -1 if it has none."""
+    numbers = number_subjects(entries.select(SUBJECT_COLUMNS).to_pylist()).tolist()
+    by_id, opened = (
+        dict(zip(entries["id"].to_pylist(), numbers, strict=True)),
+        Segments(store, segments),
+    )
+    ids = opened.ids(range(opened.images)).values()
+    return np.array([by_id.pop(image, -1) for image in ids], np.int32)
 
 
 def _segments(

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import PurePath
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,28 +11,18 @@ from cluster.run.rows import Row
 from cluster.store import Store
 from cluster.store.regroup import bucket_of, find_sections, gather, scatter
 from cluster.store.tables import read_table
+from imglean.dataset.columns import flags, updated
 from imglean.dataset.kinds import read_kinds
 from imglean.dataset.results import name_tables
 from imglean.identification.features import ADDRESS, table_of
 from processing.reasons import Reason
-from processing.retrieval.naming.cleaning import is_noisy
 from processing.retrieval.naming.titles import WordCounts
 
 _TEXTS = ("title", "caption", "alt", "image_title", "page_title")
 _COLUMNS = [
     *("id", "name", "source", "page_url", "provider", "creator", "author", "licence", "tags"),
-    *(
-        "curated",
-        "lat",
-        "lon",
-        "width",
-        "height",
-        "shard",
-        "offset",
-        "length",
-        "file_name",
-        *_TEXTS,
-    ),
+    *("curated", "lat", "lon", "width", "height", "shard", "offset", "length", "file_name"),
+    *(*_TEXTS, "extra"),
 ]
 _ROWS_IN_BUCKET = 32
 _MAX_COUNTED = 20_000
@@ -50,11 +40,16 @@ def current_entries(store: Store, feature_files: Sequence[str]) -> pa.Table:
         is_searched = table["order"].is_valid()
         is_wrong = pc.and_(pc.equal(reason, Reason.LOW_SCORE.value), is_searched)
         table = table.filter(pc.invert(pc.or_(is_empty, is_wrong))).select(_COLUMNS)
-        if len(table) and kinds.get(name := table["name"][0].as_py()) == "creator":
-            table = table.set_column(
-                _COLUMNS.index("creator"), "creator", table["creator"].fill_null(name)
-            )
-        tables.append(table)
+        if not len(table):
+            continue
+        name = table["name"][0].as_py()
+        if is_creator := kinds.get(name) == "creator":
+            table = updated(table, creator=table["creator"].fill_null(name))
+        # Only a name's raw pictures are expected to repeat each other, and may be wrong.
+        is_raw = ~flags(table["curated"]) & (name is not None and not is_creator)
+        tables.append(table.append_column("pool_size", pa.array(np.where(is_raw, is_raw.sum(), 1))))
+    if not tables:
+        return pa.table({})
     table = pa.concat_tables(tables)
     addresses = pa.concat_tables(read_table(store, table_of(file)) for file in feature_files)
     found = pc.index_in(table["id"], addresses["id"].combine_chunks())
@@ -97,16 +92,5 @@ def text_of(row: Row) -> str:
     return "\n".join(dict.fromkeys(filter(None, map(row.get, _TEXTS))))
 
 
-def name_of(row: Row) -> str:
-    """A row's name, or else its title, creator, first tag or file name."""
-    title, creator = row["title"], row["creator"]
-    return str(
-        row["name"]
-        or (title if title and not is_noisy(title, creator) else creator or title)
-        or (row["tags"] or "").partition(",")[0]
-        or PurePath(row["file_name"] or row["source"]).stem
-    )
-
-
-def is_anonymous(row: Row) -> bool:
-    return not any(map(row.get, ("name", "title", "creator", "tags")))
+def tags_of(row: Row) -> list[str]:
+    return [tag for part in (row["tags"] or "").split(",") if (tag := part.strip())]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import accumulate
 
+import numpy as np
 import pyarrow as pa
 
 from cluster.engine import Engine
@@ -21,6 +22,7 @@ from imglean.pipeline.by_shard import (
     run_image_stages,
 )
 from imglean.pipeline.stage import ImageStage
+from imglean.stages.embedding import EMBEDDING
 from processing.retrieval.features import Features
 
 # Where an image's packed features lie.
@@ -42,21 +44,26 @@ def extract_features(
     Beside each file is its `table_of`, with the address of each image's features.
     """
 
-    def file_of(shard: str, *waiting: str) -> str:
-        return f"{FOLDER}/features/{digest(shard, _STAGE.key(models), *waiting)}"
-
-    files, finished = {shard: file_of(shard) for shard in shards}, store.list(f"{FOLDER}/features")
+    files = {shard: feature_file(models, shard) for shard in shards}
+    finished = store.list(f"{FOLDER}/features")
     todo = {shard: shards[shard] for shard, file in files.items() if table_of(file) not in finished}
-    run_image_stages(engine, store, models, [_STAGE], todo, timeout, progress)
+    stages = [EMBEDDING, _STAGE] if models.patches else [_STAGE]
+    run_image_stages(engine, store, models, stages, todo, timeout, progress)
     parts, waiting = (
         {shard: _STAGE.part_key(models, shard) for shard in todo},
         retries_by_part(store),
     )
     # A shard with an image to try again gets a provisional file, and keeps its part.
-    files |= {shard: file_of(shard, *waiting.get(part, ())) for shard, part in parts.items()}
+    files |= {
+        shard: feature_file(models, shard, *waiting.get(part, ())) for shard, part in parts.items()
+    }
     engine.map(_pack, [(store, part, files[shard]) for shard, part in parts.items()])
     delete_stale_parts(store, _STAGE.name, waiting)
     return list(files.values())
+
+
+def feature_file(models: Models, shard: str, *waiting: str) -> str:
+    return f"{FOLDER}/features/{digest(shard, _STAGE.key(models), *waiting)}"
 
 
 def table_of(file: str) -> str:
@@ -74,12 +81,13 @@ def all_features(store: Store, file: str) -> Iterator[tuple[str, Features]]:
 
 
 def _measure(image: StageImage, models: Models) -> Row:
-    from processing.retrieval.extraction import INDEXED_POINTS, features_of
+    from processing.retrieval.extraction import INDEXED_POINTS, features_of, instance_embedding
     from processing.retrieval.keypoints import SIDE
 
     features = features_of(picture := image.decoded(SIDE), INDEXED_POINTS)
     if models.patches:
-        features = replace(features, embedding=models.patches.embed([picture.rgb])[0])
+        stored = np.frombuffer(image.results[EMBEDDING.name]["embedding"], "<f2")
+        features = replace(features, embedding=instance_embedding(picture.rgb, stored.astype("f4")))
     return {"features": features.packed()}
 
 
@@ -87,21 +95,26 @@ def _pack(task: tuple[Store, str, str]) -> None:
     store, part, file = task
     table = read_table(store, part)
     table = table.filter(table["features"].is_valid())
-    packed = table["features"].to_pylist()
+    write_features(store, file, table["id"].to_pylist(), table["features"].to_pylist())
+
+
+def write_features(store: Store, file: str, ids: list[str], packed: list[bytes]) -> None:
+    """Store the packed features of some images, and then the table that marks them finished."""
     sizes = [len(data) for data in packed]
     starts = list(accumulate(sizes, initial=0))[:-1]
     store.write(file, packed)
     write_table(
         store,
         table_of(file),
-        pa.table([table["id"], [file] * len(sizes), starts, sizes], schema=ADDRESS),
+        pa.table([ids, [file] * len(sizes), starts, sizes], schema=ADDRESS),
     )
 
 
 _STAGE = ImageStage(
     name="match",
     label="indexing",
-    version=1,
+    version=2,
+    inputs=lambda models: [EMBEDDING] if models.patches else [],
     uses=lambda models: [models.patches],
     columns={"features": pa.binary()},
     measure=_measure,

@@ -1,17 +1,20 @@
-"""From a picture's matches to its name, creator and title."""
+"""From a picture's ranked matches to its name, creator and title."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+import orjson
 
 from cluster.run.rows import Row
 from imglean.identification.answers import Identification, Match
-from imglean.identification.entries import is_anonymous, name_of, text_of
-from imglean.identification.searching import Candidate, Index
+from imglean.identification.entries import tags_of, text_of
+from imglean.identification.ranking import Ranking, Scored
+from imglean.identification.searching import Index
+from imglean.identification.subjects import name_of
 from processing.retrieval.naming.cleaning import is_noisy
 from processing.retrieval.naming.titles import WordCounts, keywords, title_of
-from processing.retrieval.naming.voting import vote
 
 # From a creator and a few keywords to the titles of a web search for them.
 Expand = Callable[[str], Sequence[str]]
@@ -21,33 +24,28 @@ _KEYWORDS = 2
 
 
 def answer(
-    index: Index, image: str, side: int, candidates: Sequence[Candidate], expand: Expand | None
+    index: Index, image: str, side: int, ranking: Ranking, expand: Expand | None
 ) -> Identification:
-    """Name a picture from its candidates. `side` is its longer side, in pixels."""
-    voters = [
-        (row, candidate.evidence.log_odds)
-        for candidate in candidates
-        for row in _one_for_each_name(candidate.rows)
-    ]
-    if not voters:
-        return Identification(image)
-    # Bare photos of one place differ in their file names alone, and are no rivals.
-    bare = [row for row, _ in voters if is_anonymous(row) and row["lat"] is not None]
-    voters = [(row, odds) for row, odds in voters if odds < 0 or row not in bare[1:]]
-    name, confidence = vote([name_of(row) for row, _ in voters], [odds for _, odds in voters])
-    matches = [_match(candidate, name, side) for candidate in candidates[:_SHOWN]]
-    guess = Identification(image, confidence=round(confidence, 4), matches=matches)
-    if confidence <= index.settings.min_confidence:
-        return guess
-    own = [(row, odds) for row, odds in voters if name_of(row) == name]
-    # Weaker matches of the name are likely to be the creator's other works.
-    own = [(row, odds) for row, odds in own if odds >= min(own[0][1], own[0][1] / 4)]
-    credited = [(row["creator"], odds) for row, odds in own if row["creator"]]
-    creator = vote(*zip(*credited, strict=True))[0] if credited else None
-    rows = [row for row, _ in own]
-    guess = replace(guess, name=name, creator=creator, title=_title(index, rows, creator, expand))
+    """Describe the best guess, if it is confident. `side` is the query's longer side, in pixels."""
+    matches = [_match(picture, side) for picture in ranking.pictures[:_SHOWN]]
+    found = Identification(image, confidence=round(ranking.confidence, 4), matches=matches)
+    if ranking.confidence <= index.settings.min_confidence:
+        return found
+    best, *others = (picture for picture in ranking.pictures if picture.supports_guess)
+    # Under a creator's name, the pictures that do not match are of other works.
+    rows = [best.row, *(picture.row for picture in others if picture.log_odds > 0)]
+    creators = Counter(row["creator"] for row in rows if row["creator"])
+    creator = best.row["creator"] or max(creators, key=creators.__getitem__, default=None)
+    found = replace(
+        found,
+        name=name_of(best.row),
+        creator=creator,
+        title=_title(index, rows, creator, expand),
+        tags=tags_of(best.row),
+        columns=_own_columns(best.row),
+    )
     view = next(filter(None, map(index.places.view_of, rows)), None) if index.state.views else None
-    return replace(guess, lat=view.lat, lon=view.lon, tags=view.tags) if view else guess
+    return replace(found, lat=view.lat, lon=view.lon, tags=view.tags) if view else found
 
 
 def _title(index: Index, rows: list[Row], creator: str | None, expand: Expand | None) -> str | None:
@@ -66,21 +64,22 @@ def _title(index: Index, rows: list[Row], creator: str | None, expand: Expand | 
     return title_of(captions, creator, counts)
 
 
-def _one_for_each_name(rows: list[Row]) -> list[Row]:
-    return list({name_of(row): row for row in reversed(rows)}.values())
+def _own_columns(row: Row) -> dict[str, object]:
+    return dict(orjson.loads(row.get("extra") or "{}"))  # Format 1 did not store them.
 
 
-def _match(candidate: Candidate, name: str, side: int) -> Match:
-    row, evidence = max(candidate.rows, key=lambda row: name_of(row) == name), candidate.evidence
-    points = evidence.points * np.repeat([side, max(row["width"], row["height"])], 2)
+def _match(picture: Scored, side: int) -> Match:
+    row = picture.row
+    points = picture.points * np.repeat([side, max(row["width"], row["height"])], 2)
     return Match(
         row["source"],
-        round(evidence.log_odds, 3),
-        evidence.matcher,
+        round(picture.log_odds, 3),
+        picture.matcher,
         row["id"],
         name_of(row),
         row["title"],
         row["author"],
         row["licence"],
         points.astype(float).round(1).tolist(),
+        _own_columns(row),
     )

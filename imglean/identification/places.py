@@ -14,6 +14,7 @@ from cluster.store import Store
 from cluster.store.arrays import read_arrays, write_arrays
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.keys import digest
+from imglean.identification.entries import tags_of
 from imglean.identification.features import ADDRESS, read_features
 from imglean.identification.state import FOLDER
 from imglean.identification.vocabularies import load_vocabularies
@@ -162,9 +163,7 @@ def _update_group(
         fits[own] = vectors[own] @ vectors[own].mean(axis=0)
         rows = [photos[at] for at in np.flatnonzero(own)]
         positions.append(mean_position(_degrees(rows)))
-        found = Counter(
-            tag.strip() for row in rows for tag in (row["tags"] or "").split(",") if tag
-        )
+        found = Counter(tag for row in rows for tag in tags_of(row))
         tags.append(",".join(tag for tag, _ in found.most_common(8)))
     order = np.argsort(-fits, kind="stable")
     arrays = {"ids": ids[order], "views": views[order], "tags": np.array(tags, str)}

@@ -1,8 +1,9 @@
 """The inverted files of some thousand images, in one object that is read by ranges."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -13,18 +14,21 @@ from imglean.identification.state import BAGS, FOLDER, Segment
 from imglean.identification.vocabularies import load_vocabularies
 from processing.arrays import Floats, Integers
 from processing.retrieval.inverted import POSTING, Probes, inverted_file
+from processing.retrieval.shortlist import agreeing_signs, sign_bits
+from processing.retrieval.vocabulary import Vocabulary
 
 _ID_BYTES = 32
 
 
 def write_segment(task: tuple[Store, str, list[str]]) -> Segment:
+    """Index the images of some feature files. The task is a store, a vocabulary and the files."""
     store, vocabulary, files = task
     vocabularies = load_vocabularies(store, vocabulary).by_bag
     ids, signs = [], []
     coded: dict[str, list[tuple[Integers, Integers]]] = {bag: [] for bag in BAGS}
     for image_id, features in (image for file in files for image in all_features(store, file)):
         ids.append(bytes.fromhex(image_id))
-        signs.append(np.packbits(features.embedding > 0).tobytes())
+        signs.append(sign_bits(features.embedding).tobytes())
         for bag, found in coded.items():
             words, signatures = vocabularies[bag].quantise(getattr(features, bag).descriptors)
             found.append((words.astype(np.uint16), signatures))
@@ -42,7 +46,35 @@ def write_segment(task: tuple[Store, str, list[str]]) -> Segment:
     return Segment(key, files, len(ids), dict(zip([*sections, "end"], offsets, strict=True)))
 
 
-class SegmentReader:
+class Segments:
+    """An index's segments, read as one. Their images are numbered on from one to the next."""
+
+    def __init__(self, store: Store, segments: Sequence[Segment]) -> None:
+        self._readers = [_SegmentReader(store, segment) for segment in segments]
+        self._firsts = list(accumulate((segment.images for segment in segments), initial=0))
+        self.images = self._firsts[-1]
+
+    def tf_idf(self, bag: str, descriptors: Floats, vocabulary: Vocabulary) -> Floats:
+        """Each image's bag of words score for a query's descriptors."""
+        probes = Probes.of(descriptors, vocabulary)
+        lengths = np.sum([reader.lengths(bag, probes.words) for reader in self._readers], axis=0)
+        idf = Probes.idf(lengths, self.images)
+        return np.concatenate([reader.scores(bag, probes, idf) for reader in self._readers])
+
+    def agreeing_signs(self, embedding: Floats) -> Floats:
+        """For each image, how many signs of its embedding agree with the query's."""
+        return np.concatenate([agreeing_signs(embedding, reader.signs) for reader in self._readers])
+
+    def ids(self, images: Iterable[int]) -> dict[int, str]:
+        """The id of each image, by its number."""
+        wanted, found = sorted(images), list[str]()
+        for reader, (first, end) in zip(self._readers, pairwise(self._firsts), strict=True):
+            own = wanted[bisect_left(wanted, first) : bisect_left(wanted, end)]
+            found += reader.ids([image - first for image in own])
+        return dict(zip(wanted, found, strict=True))
+
+
+class _SegmentReader:
     def __init__(self, store: Store, segment: Segment) -> None:
         self._store, self._segment = store, segment
 
@@ -57,10 +89,9 @@ class SegmentReader:
         data = self._store.read_ranges(self._segment.key, first.tolist(), ends.tolist())
         return probes.scores(np.frombuffer(data, POSTING), lengths, idf, counts)
 
-    def embedding_scores(self, embedding: Floats) -> Floats:
-        """For each image, how many signs of its embedding agree with the query's."""
-        signs = np.frombuffer(self._section("signs"), np.uint8).reshape(self._segment.images, -1)
-        return np.bitwise_count(~signs ^ np.packbits(embedding > 0)).sum(axis=1)  # type: ignore[no-any-return]
+    @cached_property
+    def signs(self) -> Integers:
+        return np.frombuffer(self._section("signs"), np.uint8).reshape(self._segment.images, -1)
 
     def ids(self, images: Sequence[int]) -> list[str]:
         """The ids of the images with these numbers, which must be in rising order."""

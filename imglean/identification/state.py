@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 
 from cluster.errors import InputError
 from cluster.store import Store
+from imglean.models import load_models
+from imglean.models.base import Models
 
-VERSION = 1  # Of all that is under the folder, which `index` makes anew if this changes.
+VERSION = 2  # Of all that is under the folder. Earlier versions are read too.
 FOLDER = "index"
 BAGS = ("words", "boundaries")  # The bags of words. Each has a vocabulary and an inverted file.
 _KEY = f"{FOLDER}/state.json"
@@ -33,11 +35,13 @@ class IndexState:
     word_counts: str = ""
     places: str = ""
     views: int = 0
+    subjects: str = ""  # The subject of each image in the segments.
+    embedders: str = ""  # The fingerprints of the models behind the embeddings.
 
     @classmethod
     def read(cls, store: Store) -> "IndexState | None":
         stored = store.read_json(_KEY)
-        if stored is None or stored["version"] != VERSION:
+        if stored is None or stored["version"] > VERSION:
             return None
         if stored.pop("is_neural", False):  # How the first release named its models.
             stored["models"] = "neural"
@@ -49,9 +53,23 @@ class IndexState:
             raise InputError(f"{store.location} has no index. Run `imglean index` first.")
         return state
 
+    def embedding_models(self) -> Models | None:
+        """The models that embed a query, or None if the index has no embeddings that fit them."""
+        models = load_models(self.models)
+        return models if self.embedders and self.embedders == embedders_of(models) else None
+
+    def is_outdated(self) -> bool:
+        """Whether `index` would now store more than this index has."""
+        return self.version < VERSION or self.embedders != embedders_of(load_models(self.models))
+
     def write(self, store: Store) -> None:
         store.write_json(_KEY, self)
 
     def keys(self) -> set[str]:
-        own = _KEY, self.vocabulary, self.entries, self.word_counts, self.places
+        own = _KEY, self.vocabulary, self.entries, self.word_counts, self.places, self.subjects
         return {*own, *(segment.key for segment in self.segments)}
+
+
+def embedders_of(models: Models) -> str:
+    """The fingerprints of the models that identification embeds with. Empty if it uses none."""
+    return f"{models.patches.fingerprint} {models.pictures.fingerprint}" if models.patches else ""

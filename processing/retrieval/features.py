@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from processing.arrays import Floats, Pixels
+from processing.arrays import Floats, Integers, Pixels
 
 DESCRIPTOR_LENGTH = 128  # Of both keypoint and boundary descriptors.
 _QUANTISATION_STEP = 0.4 / 15  # Values are stored in four bits, and few of them pass 0.4.
@@ -22,6 +22,9 @@ class LocalFeatures:
     def empty(cls) -> "LocalFeatures":
         return cls(np.empty((0, 4), np.float32), np.empty((0, DESCRIPTOR_LENGTH), np.float32))
 
+    def take(self, rows: Integers | slice) -> "LocalFeatures":
+        return LocalFeatures(self.frames[rows], self.descriptors[rows])
+
     def __len__(self) -> int:
         return len(self.frames)
 
@@ -33,7 +36,7 @@ class Features:
     words: LocalFeatures  # RootSIFT keypoints, for the bag of words.
     boundaries: LocalFeatures  # Along the main object's edges, for the bag of boundaries.
     colours: Floats  # The main object's colour histogram.
-    embedding: Floats  # DINOv2's, or empty.
+    embedding: Floats  # From `instance_embedding`, or empty.
 
     def packed(self) -> bytes:
         """The byte length of each of six arrays, followed by the arrays."""

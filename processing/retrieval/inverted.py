@@ -58,6 +58,11 @@ class Probes:
         features = np.repeat(np.arange(len(words)), words.shape[1])
         return cls(distinct, word_indices, features, signatures.ravel())
 
+    @staticmethod
+    def idf(lengths: Integers, images: int) -> Floats:
+        """The inverse document frequency of words whose lists have these lengths."""
+        return np.log1p(images / (lengths + 1)).astype(np.float32)
+
     def scores(
         self, postings: Integers, lengths: Integers, idf: Floats, counts: Integers
     ) -> Floats:

@@ -9,32 +9,23 @@ from processing.arrays import Floats, Pixels
 from processing.images.shrinking import fitted_size, shrink
 from processing.retrieval.features import LocalFeatures
 
-SIDE, DETAILED_SIDE = 560, 1024  # The longer side, in pixels, at which keypoints are found.
-_UPRIGHT_POINTS = 3500
+SIDE = 560  # The longer side, in pixels, at which keypoints are found.
+TILTS = (1.6, 0.62)
 _LEAST_SIDE = 240  # A thumbnail is enlarged, since its detail is finer than the first octave.
 _CONTRAST = 0.02  # The strongest points are kept, so a low threshold only helps dim pictures.
 
 
 def root_sift(rgb: Pixels, count: int, tilt: float = 1) -> LocalFeatures:
-    """The strongest `count` keypoints of a picture.
+    """The strongest `count` keypoints of a picture, the strongest first.
 
     A `tilt` under 1 first scales the width by it, and one over 1 divides the height by it. The
     frames are then those in the tilted picture.
     """
     grey = _at_working_size(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
     sift = cv2.SIFT.create(count, contrastThreshold=_CONTRAST)
-    return _root_normalised(*sift.detectAndCompute(_tilted(grey, tilt), None), max(grey.shape))
-
-
-def upright_sift(rgb: Pixels, tilt: float = 1) -> LocalFeatures:
-    """Many keypoints at full size, all with angle 0, for pictures that were both taken upright."""
-    grey, side = _tilted(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), tilt), max(rgb.shape[:2])
-    sift = cv2.SIFT.create(contrastThreshold=_CONTRAST)
-    found = {(point.pt, point.size): point for point in sift.detect(grey, None)}.values()
-    points = sorted(found, key=lambda point: -point.response * point.size**0.3)[:_UPRIGHT_POINTS]
-    for point in points:
-        point.angle, point.size = 0, point.size * 1.3
-    return _root_normalised(*sift.compute(grey, points), side) if points else LocalFeatures.empty()
+    points, descriptors = sift.detectAndCompute(_tilted(grey, tilt), None)
+    order = np.argsort([-point.response for point in points], kind="stable")[:count]
+    return _root_normalised(points, descriptors, max(grey.shape)).take(order)
 
 
 def _at_working_size(grey: Pixels) -> Pixels:

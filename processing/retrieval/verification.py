@@ -1,4 +1,4 @@
-"""Geometric verification: Lowe's ratio test, then RANSAC with local optimisation.
+"""Geometric verification: Lowe's ratio test, RANSAC with local optimisation, and guided matching.
 
 As in Philbin et al. (2007), one pair of frames is a whole hypothesis, so all are tried and nothing
 is random. `benchmarks/identification.py` compares this with OpenCV's RANSAC and USAC.
@@ -8,17 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from processing.arrays import Flags, Floats
+from processing.arrays import Flags, Floats, Integers
 from processing.retrieval.features import LocalFeatures
 
 
 @dataclass(frozen=True)
 class VerificationParameters:
-    """Chosen on the training halves of `covers`, `turntable` and `landmarks`."""
+    """Chosen on the seen halves of `covers`, `turntable`, `places` and `sculptures`."""
 
     max_ratio: float = 0.88  # Of the distances to the nearest and the second nearest descriptor.
-    clear_ratio: float = 0.6  # An inlier counts as 1 up to this ratio,
-    least_weight: float = 0.4  # and as this at `max_ratio`.
     max_matches: int = 300
     # A match may miss a hypothesis by a share of its distance from it, plus some frame sizes.
     keypoint_tolerance: tuple[float, float] = (0.3, 1.5)
@@ -29,6 +27,8 @@ class VerificationParameters:
     refit_tolerances: tuple[float, ...] = (0.3, 0.18, 0.12)  # Shares of the inliers' spread,
     refit_floor: float = 0.008  # plus this share of the picture's side.
     shear_penalty: float = 0.04
+    guided_tolerance: float = 0.06  # Of the picture's side.
+    guided_frame_error: float = 0.45
     cells: int = 70  # Along the picture's side. Inliers in one cell count once.
     boundary_bandwidth: float = 0.25  # Of the Gaussian kernel between boundary descriptors.
     boundary_reach: float = 0.8  # In cell sizes: aligned points that are further apart differ.
@@ -46,10 +46,13 @@ class Verified:
 UNVERIFIED = Verified(0, np.empty((0, 4)))
 
 
-def ratio_test(query: LocalFeatures, other: LocalFeatures) -> tuple[Floats, Floats, Floats]:
-    """Mutual nearest neighbours that pass Lowe's ratio test, the most distinctive first.
+def nearest_neighbours(
+    query: LocalFeatures, other: LocalFeatures
+) -> tuple[Floats, Floats, Integers]:
+    """Match each keypoint of `other` to its nearest in the query, and apply Lowe's ratio test.
 
-    Returns their frames in the query, their frames in the other picture, and their ratios.
+    Returns the matches' frames in the query and in the other picture, and the indices of the mutual
+    matches that pass the test, the most distinctive first.
     """
     distances = _squared_distances(other.descriptors, query.descriptors)
     theirs, ours = np.arange(len(distances)), distances.argmin(axis=1)
@@ -57,9 +60,9 @@ def ratio_test(query: LocalFeatures, other: LocalFeatures) -> tuple[Floats, Floa
     is_mutual = nearest <= distances.min(axis=0)[ours]
     distances[theirs, ours] = np.inf
     ratios = np.sqrt(nearest.clip(0) / (distances.min(axis=1) + 1e-6))
-    theirs = np.flatnonzero(is_mutual & (ratios < _VERIFY.max_ratio))
-    theirs = theirs[np.argsort(ratios[theirs], kind="stable")[: _VERIFY.max_matches]]
-    return query.frames[ours[theirs]], other.frames[theirs], ratios[theirs]
+    passing = np.flatnonzero(is_mutual & (ratios < _VERIFY.max_ratio))
+    passing = passing[np.argsort(ratios[passing], kind="stable")[: _VERIFY.max_matches]]
+    return query.frames[ours], other.frames, passing
 
 
 def affine_inliers(here: Floats, there: Floats) -> Flags:
@@ -67,27 +70,35 @@ def affine_inliers(here: Floats, there: Floats) -> Flags:
     return _refit_affine(here, there, _ransac(here, there, _VERIFY.keypoint_tolerance))
 
 
-def count_inliers(here: Floats, there: Floats, ratios: Floats, is_inlier: Flags) -> Verified:
-    """The strength is the number of distinct inliers, each weighted by its ratio."""
-    inliers = np.flatnonzero(is_inlier)
-    # A keypoint with two orientations, or a crowd on one letter, is a single piece of evidence.
-    for frames in (here, there):
-        cells = np.rint(frames[inliers, :2] * _VERIFY.cells) @ [1, 2 * _VERIFY.cells]
-        inliers = inliers[np.sort(np.unique(cells, return_index=True)[1])]
-    weights = np.interp(
-        ratios[inliers], [_VERIFY.clear_ratio, _VERIFY.max_ratio], [1, _VERIFY.least_weight]
-    )
-    return Verified(float(weights.sum()), np.c_[here[inliers, :2], there[inliers, :2]])
+def guided_matches(here: Floats, there: Floats, inliers: Integers) -> Verified:
+    """Guided matching: count all matches that fit the inliers' map, whatever their ratio."""
+    if len(inliers) < 3:
+        return UNVERIFIED
+    mapped = _map_affine(here[inliers], there[inliers], here)
+    factors = _scaled_rotations(here, there)
+    fits = np.linalg.norm(mapped - there[:, :2], axis=1) < _VERIFY.guided_tolerance
+    fits &= np.abs(factors / factors[inliers].mean() - 1) < _VERIFY.guided_frame_error
+    fits[inliers] = True
+    return distinct_matches(here[fits], there[fits])
+
+
+def distinct_matches(here: Floats, there: Floats) -> Verified:
+    """Count matches. A keypoint with two orientations, or a crowd on one letter, counts once."""
+    points = np.c_[here[:, :2], there[:, :2]]
+    for columns in (slice(2), slice(2, 4)):
+        cells = np.rint(points[:, columns] * _VERIFY.cells) @ [1, 2 * _VERIFY.cells]
+        points = points[np.unique(cells, return_index=True)[1]]
+    return Verified(len(points), points)
 
 
 def verify_keypoints(query: LocalFeatures, other: LocalFeatures) -> Verified:
-    """Match two sets of keypoints, and count the matches that agree on one affine map."""
+    """Match two sets of keypoints. The strength is the number that agree on one affine map."""
     if min(len(query), len(other)) < 3:
         return UNVERIFIED
-    here, there, ratios = ratio_test(query, other)
-    if len(ratios) < 3:
+    here, there, passing = nearest_neighbours(query, other)
+    if len(passing) < 3:
         return UNVERIFIED
-    return count_inliers(here, there, ratios, affine_inliers(here, there))
+    return guided_matches(here, there, passing[affine_inliers(here[passing], there[passing])])
 
 
 def verify_boundaries(query: LocalFeatures, other: LocalFeatures) -> Verified:
@@ -109,10 +120,11 @@ def verify_boundaries(query: LocalFeatures, other: LocalFeatures) -> Verified:
 
 
 def _squared_distances(first: Floats, second: Floats) -> Floats:
-    distances = first @ (-2 * second).T
-    distances += np.einsum("ij,ij->i", first, first)[:, None]
-    distances += np.einsum("ij,ij->i", second, second)
-    return distances
+    """All pairs. The norms ride along as extra columns, so that one product does everything."""
+    left, right = (np.ones((len(part), part.shape[1] + 2), np.float32) for part in (first, second))
+    left[:, :-2], left[:, -2] = first, np.einsum("ij,ij->i", first, first)
+    right[:, :-2], right[:, -1] = -2 * second, np.einsum("ij,ij->i", second, second)
+    return left @ right.T
 
 
 def _ransac(

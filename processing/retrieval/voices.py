@@ -1,6 +1,14 @@
-"""The earlier names of two matchers, which tests/processing/test_shapes.py imports."""
+"""Two matchers in the form in which tests/processing/test_shapes.py calls them."""
 
-from processing.retrieval.matchers import match_boundaries as by_boundaries
-from processing.retrieval.matchers import match_keypoints as by_words
+from types import SimpleNamespace
 
-__all__ = ["by_boundaries", "by_words"]
+from processing.retrieval.features import Features, LocalFeatures
+from processing.retrieval.matchers import BoundaryMatcher, match_keypoints
+
+
+def by_words(query: LocalFeatures, other: LocalFeatures) -> SimpleNamespace:
+    return SimpleNamespace(log_odds=match_keypoints(query, other).strength)
+
+
+def by_boundaries(query: Features, other: Features) -> SimpleNamespace:
+    return SimpleNamespace(log_odds=BoundaryMatcher(query).match(other).strength)

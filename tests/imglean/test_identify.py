@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ from PIL import Image
 from cluster.store.folder import FolderStore
 from imglean import InputError, Run
 from imglean.identification import building
+from imglean.identification.state import IndexState, embedders_of
+from imglean.models import load_models
 from tests.support.collection import painting, photo_of, sculpture
 from tests.support.commands import imglean, json_lines
 from tests.support.pictures import encoded, exif_at
@@ -47,8 +50,8 @@ def indexed(tmp_path_factory):
     ]
     moore = {"name": "Henry Moore", "creator": "Henry Moore"}
     records += [
-        {"picture": photo_of(painting(20), n), "caption": it, **moore}
-        for n, it in enumerate(CAPTIONS)
+        {"picture": photo_of(painting(20), n), "caption": caption, **moore}
+        for n, caption in enumerate(CAPTIONS)
     ]
     for n, (seed, lon) in enumerate([(30, 179.999), (30, -179.999), (31, 179.9995)]):
         place = {
@@ -71,9 +74,9 @@ def copy(indexed, tmp_path):
 
 def written(run):
     return {
-        it.relative_to(run): it.stat().st_mtime_ns
-        for it in (run / "index").rglob("*")
-        if it.is_file()
+        file.relative_to(run): file.stat().st_mtime_ns
+        for file in (run / "index").rglob("*")
+        if file.is_file()
     }
 
 
@@ -84,7 +87,7 @@ def test_a_catalogue_title_comes_back_verbatim_and_a_stranger_gets_no_name(index
     assert known["confidence"] > 0.95 and known["matches"][0]["source"].endswith("3.jpg")
     assert len(known["matches"][0]["points"]) > 20 and Image.open(known["drawing"]).width > 800
     assert (unknown["name"], unknown["title"]) == (None, None) and unknown["confidence"] < 0.1
-    scores = [it["score"] for it in unknown["matches"]]
+    scores = [match["score"] for match in unknown["matches"]]
     assert scores and scores == sorted(scores, reverse=True)
 
 
@@ -129,7 +132,7 @@ def test_positions_come_from_exif_unless_a_list_gives_them(tmp_path):
     run = Run(tmp_path / "run")
     for _ in range(2):
         run.add(tmp_path / "list.csv")
-        assert [(it["lat"], it["lon"]) for it in run.rows()] == [
+        assert [(row["lat"], row["lon"]) for row in run.rows()] == [
             (-33.5, -70.25),
             (1.5, 2),
             (None, None),
@@ -163,7 +166,7 @@ def test_small_segments_are_merged(indexed, copy, tmp_path, monkeypatch):
     run.index()
     assert len(list((copy / "index/segments").iterdir())) == 1
     found = run.identify([tmp_path / "more/0.jpg", indexed.parent / "photos/9.jpg"])
-    assert [it.name for it in found] == ["0", "Form 1"]
+    assert [answer.name for answer in found] == ["0", "Form 1"]
 
 
 def test_a_rejected_image_is_no_match(copy, tmp_path):
@@ -175,7 +178,9 @@ def test_a_rejected_image_is_no_match(copy, tmp_path):
 def test_expansion_finds_the_whole_title_and_is_the_only_use_of_the_network(site, tmp_path):
     titles = ["Rodin - The Burghers of Calais", "The Burghers of Calais (1889)", "A day in London"]
     site.routes["/"] = {
-        "results": [{"title": it, "url": f"{site.url}/a.jpg", "license": "by"} for it in titles],
+        "results": [
+            {"title": title, "url": f"{site.url}/a.jpg", "license": "by"} for title in titles
+        ],
         "page_count": 1,
     }
     settings = {
@@ -209,13 +214,13 @@ def test_a_creator_s_unlike_works_and_drawings_are_not_cut(tmp_path):
     ]
     run = Run(tmp_path / "run", CLASSIC | {"rank.min_score": 0.9}, workers=1)
     run.add(catalogue(tmp_path / "photos", records), kind="creator")
-    assert [(it.kept, it.prototypes) for it in run.process().names] == [(9, 0)]
+    assert [(summary.kept, summary.prototypes) for summary in run.process().names] == [(9, 0)]
 
 
 def test_rows_without_a_name_do_not_split_the_vote(tmp_path):
     records = [
-        {"picture": photo_of(painting(1), n), "creator": "Henry Moore", "caption": it}
-        for n, it in enumerate(CAPTIONS)
+        {"picture": photo_of(painting(1), n), "creator": "Henry Moore", "caption": caption}
+        for n, caption in enumerate(CAPTIONS)
     ]
     records += [{"picture": photo_of(painting(2), n), "lat": 1, "lon": 2} for n in range(3)]
     run = Run(tmp_path / "run", CLASSIC, workers=1)
@@ -224,3 +229,68 @@ def test_rows_without_a_name_do_not_split_the_vote(tmp_path):
     work, place = run.identify([saved(tmp_path / f"{n}.jpg", painting(n)) for n in (1, 2)])
     assert (work.name, work.title) == ("Henry Moore", "Oval with Points")
     assert place.confidence > 0.95 and (place.lat, place.lon) == (1, 2)
+
+
+def test_a_catalogue_s_own_columns_come_back_and_works_of_one_title_differ(tmp_path):
+    records = [
+        {"picture": painting(n), "title": "Untitled", "creator": f"Painter {n}", "Room": n}
+        for n in range(4)
+    ]
+    records[2] |= {"tags": "oil, loan", "source": "Bequest"}
+    run = Run(tmp_path / "run", CLASSIC, workers=1)
+    run.add(catalogue(tmp_path / "photos", records))
+    run.index()
+    query = saved(tmp_path / "a.jpg", photo_of(painting(2)))
+    [found] = json_lines("identify", tmp_path / "run", query, "--json")
+    assert (found["title"], found["creator"]) == ("Untitled", "Painter 2")
+    assert found["columns"] == found["matches"][0]["columns"] == {"Room": 2, "source": "Bequest"}
+    assert found["tags"] == ["oil", "loan"]
+    assert {match["columns"]["Room"] for match in found["matches"]} == {0, 1, 2, 3}
+
+
+def test_a_wrong_picture_in_a_raw_gallery_is_outvoted_and_a_rare_view_still_counts(tmp_path):
+    records = [{"picture": photo_of(painting(1), n), "name": "gate"} for n in range(3)]
+    records += [{"picture": photo_of(painting(2), n), "name": "tower"} for n in range(10)]
+    records += [{"picture": painting(n), "name": "tower"} for n in (1, 3)]
+    run = Run(tmp_path / "run", CLASSIC, workers=1)
+    run.add(catalogue(tmp_path / "photos", records))
+    run.index()
+    found = run.identify([saved(tmp_path / f"{n}.jpg", photo_of(painting(n), 50)) for n in (1, 3)])
+    assert [answer.name for answer in found] == ["gate", "tower"]
+
+
+def test_rejected_images_make_room_on_the_short_list(copy, tmp_path):
+    run, query = Run(copy, {"identify.shortlist": 1}), saved(tmp_path / "a.jpg", painting(20))
+    for _ in CAPTIONS:
+        [found] = run.identify(query)
+        assert found.name == "Henry Moore"
+        run.label(found.name, found.matches[0].id, False)
+    assert run.identify(query)[0].name is None
+
+
+def test_a_picture_seen_from_far_aside_is_matched_at_simulated_tilts(indexed, tmp_path):
+    picture = Image.fromarray(painting(5))
+    query = saved(tmp_path / "a.jpg", picture.resize((round(picture.width / 2.8), picture.height)))
+    assert Run(indexed, {"identify.second_look": 0}).identify(query)[0].name is None
+    assert Run(indexed).identify(query)[0].title == "Study no. 5, after <Rain>"
+
+
+@pytest.mark.slow
+def test_the_neural_models_name_a_picture_and_share_their_embeddings(tmp_path):
+    run = Run(tmp_path / "run", {"models": "neural"}, workers=1)
+    records = [{"picture": painting(n), "title": f"Study {n}"} for n in range(5)]
+    run.add(catalogue(tmp_path / "photos", records))
+    run.index()
+    queries = [saved(tmp_path / f"{n}.jpg", photo_of(painting(n))) for n in (2, 99)]
+    assert [answer.name for answer in run.identify(queries)] == ["Study 2", None]
+    [embeddings] = (tmp_path / "run/parts/embedding").iterdir()
+    written_at = embeddings.stat().st_mtime_ns
+    run.process(until="rank")
+    assert embeddings.stat().st_mtime_ns == written_at
+
+
+def test_embeddings_of_other_weights_are_not_compared():
+    state = IndexState(models="neural", embedders="earlier weights")
+    assert state.embedding_models() is None and state.is_outdated()
+    state = replace(state, embedders=embedders_of(load_models("neural")))
+    assert state.embedding_models() and not state.is_outdated()

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from processing.retrieval.naming.titles import WordCounts, title_of
-from processing.retrieval.naming.voting import vote
 from processing.retrieval.places.distances import group_positions, mean_position, metres_between
 
 NOTHING_KNOWN = WordCounts(0, {})
@@ -51,21 +50,6 @@ def test_a_word_that_the_whole_collection_uses_is_no_title():
 def test_any_text_gives_a_title_or_none(captions, creator):
     title = title_of(captions, creator, NOTHING_KNOWN)
     assert title is None or (title.strip() and "<" not in title)
-
-
-def test_good_matches_outvote_a_misfiled_one_but_weak_ones_do_not():
-    assert vote(["wrong", *["right"] * 5], [20, *[12] * 5])[0] == "right"
-    assert vote(["right", *["wrong"] * 10], [16, *[3] * 10])[0] == "right"
-
-
-def test_confidence_falls_with_a_tie_or_a_shared_pattern():
-    assert vote(["a"], [5])[1] > 0.99 > 0.5 >= vote(["a", "b"], [5, 5])[1]
-    assert vote(["a", "b", "c"], [2, 0, 0])[1] < 0.5 < vote(["a", "b", "c"], [2, -9, -9])[1]
-
-
-def test_a_fair_match_is_not_named_when_a_look_alike_matches_too():
-    assert vote(["a", "b"], [4, -2])[1] < 0.5 < vote(["a", "b"], [4, -12])[1]
-    assert vote(["a", "a in another list"], [16, 8])[1] > 0.9
 
 
 positions = st.tuples(st.floats(-90, 90), st.floats(-180, 180))

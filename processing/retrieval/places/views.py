@@ -12,6 +12,7 @@ from processing.retrieval.matchers import match_keypoints
 from processing.svm import LeastSquaresSvm
 
 _LINKS_TRIED = 3
+_LINK_STRENGTH = 0.9  # One in 200 pairs of different things passes it.
 _MAX_EXAMPLES = 100  # Of each of: the view, the place's other views, and unrelated pictures.
 _RIDGE = 0.5
 
@@ -37,7 +38,7 @@ def assign_views(
         linked = (
             views[neighbour]
             for neighbour in placed[order[:_LINKS_TRIED]]
-            if match_keypoints(keypoints(photo), keypoints(neighbour)).log_odds > 0
+            if match_keypoints(keypoints(photo), keypoints(neighbour)).strength > _LINK_STRENGTH
         )
         views[photo] = next(linked, views.max() + 1)
     return views
