@@ -37,6 +37,7 @@ def _apply(table: pa.Table, context: NameContext) -> pa.Table:
 
 
 def _clustered(table: pa.Table, context: NameContext) -> pa.Table:
+    from processing.ranking.cut import as_probabilities
     from processing.shapes.prototypes import find_prototypes
 
     judged = table.append_column("row", pa.array(np.arange(len(table))))
@@ -49,9 +50,10 @@ def _clustered(table: pa.Table, context: NameContext) -> pa.Table:
         return table
     shaped = updated(shaped, score=shaped["score"].fill_null(0)).sort_by([("score", "descending")])
     settings = context.settings("shapes", ShapeSettings)
+    scores = numbers(shaped["score"])  # The classic cut keeps doubtful images, which must not lead.
     clusters = find_prototypes(
         terms_of(shaped.select(["terms"]).to_pylist()),
-        numbers(shaped["score"]),
+        scores if context.models.text else as_probabilities(scores),
         shaped["query"].to_pylist(),
         equals(shaped, "status", "kept"),
         min_size=settings.min_cluster_size,
@@ -70,7 +72,7 @@ def _clustered(table: pa.Table, context: NameContext) -> pa.Table:
 
 STAGE = NameStage(
     name="shapes",
-    version=5,
+    version=6,
     step="shapes",
     inputs=[OUTLINE, KINDS, LABELS],
     uses=lambda models: [ShippedWeights("general_shapes")],
