@@ -9,6 +9,7 @@ import orjson
 
 from cluster.errors import DamageError, InputError
 from cluster.run.lease import hold_lease
+from cluster.run.snapshots import update_snapshots
 from cluster.store import Store
 
 FORMAT_VERSION = 2
@@ -41,8 +42,10 @@ def writing(store: Store, settings: dict[str, Any]) -> Iterator[None]:
         recorded = last_row_number(store)
         write_manifest(store, settings, recorded)
         yield
-        if (reached := max(log_numbers(store, "rows").values(), default=0)) > recorded:
+        sizes = log_files(store, "rows")
+        if (reached := max(map(log_number, sizes), default=0)) > recorded:
             write_manifest(store, settings, reached)
+        update_snapshots(store, sizes)
 
 
 def write_manifest(store: Store, settings: dict[str, Any], last_row: int) -> None:
@@ -61,9 +64,17 @@ def last_row_number(store: Store) -> int:
 
 
 def log_numbers(store: Store, folder: str) -> dict[str, int]:
-    """Return the number of each file of a log, by its key. Other files are passed over."""
-    pattern = re.compile(rf"{folder}/(\d{{8}})(\.mended-\w+)?\.parquet")
-    return {key: int(match[1]) for key in store.list(folder) if (match := pattern.fullmatch(key))}
+    return {key: log_number(key) for key in log_files(store, folder)}
+
+
+def log_files(store: Store, folder: str) -> dict[str, int]:
+    """Return the size of each file of a log, by its key. Other files are passed over."""
+    pattern = re.compile(rf"{folder}/\d{{8}}(\.mended-\w+)?\.parquet")
+    return {key: size for key, size in store.list(folder).items() if pattern.fullmatch(key)}
+
+
+def log_number(key: str) -> int:
+    return int(key.rpartition("/")[2][:8])
 
 
 def _read_manifest(store: Store) -> dict[str, Any] | None:

@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster.errors import DamageError, LeaseLostError
-from cluster.run.manifest import last_row_number, log_numbers
+from cluster.run.manifest import last_row_number, log_files, log_number, log_numbers
+from cluster.run.snapshots import find_segments, read_segment
 from cluster.store import Store
-from cluster.store.tables import read_table, to_parquet
+from cluster.store.tables import to_parquet
 from processing.reasons import Reason
 
 Row = dict[str, Any]
@@ -43,6 +44,7 @@ OUTCOME = pa.schema(
         "final_url": _TEXT,  # Where a download's redirects ended, if it had any.
         # What the outcome depended on: a download's caps, or a file's size and date.
         "stamp": _TEXT,
+        "discarded": _TEXT,  # If its bytes were given up, the reason for which it had been dropped.
     }
 )
 CANDIDATE = pa.schema(
@@ -63,6 +65,8 @@ CANDIDATE = pa.schema(
         "curated": pa.bool_(),
         "split": _TEXT,  # The one that it had in the dataset that it came from.
         "catalogue": _TEXT,  # The table, archive or dataset folder that listed a local file.
+        "listed_as": _TEXT,  # The name that it came with, if that was renamed. Empty for none.
+        "moved_from": _TEXT,  # On the copy that a label moved here, its old name. Empty for none.
         "extra": _TEXT,  # A JSON object of the user's own columns.
     }
 )
@@ -88,21 +92,26 @@ class Log:
     def __init__(self, store: Store, folder: str, schema: pa.Schema, reached: int = 0) -> None:
         """Numbers up to `reached` are not given out again, since a missing file may come back."""
         self._store, self._folder, self._schema = store, folder, schema
-        numbers = log_numbers(store, folder)
-        self.keys = list(numbers)
-        self._last = max([reached, *numbers.values()])
+        self._sizes = log_files(store, folder)
+        self._last = max([reached, *map(log_number, self._sizes)])
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self._sizes)
 
     def append(self, rows: Sequence[Row]) -> None:
         if not rows:
             return
         key = f"{self._folder}/{self._last + 1:08}.parquet"
-        if not self._store.create(key, to_parquet(to_table(rows, self._schema))):
+        if not self._store.create(key, data := to_parquet(to_table(rows, self._schema))):
             raise LeaseLostError(f"Another writer has taken over {self._store.location}.")
-        self.keys.append(key)
+        self._sizes[key] = len(data)
         self._last += 1
 
     def tables(self, columns: Sequence[str] | None = None) -> Iterable[pa.Table]:
-        return (read_table(self._store, key, columns, self._schema) for key in self.keys)
+        """Read the log in order. A table holds one file's rows, or those of several small ones."""
+        segments = find_segments(self._store, self._sizes)
+        return (read_segment(self._store, segment, columns, self._schema) for segment in segments)
 
 
 def row_log(store: Store) -> Log:
