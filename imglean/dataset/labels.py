@@ -1,69 +1,96 @@
-"""The user's verdicts on images. They are only ever appended, and outrank the models."""
+"""The user's verdicts on images. They can be taken back, need no lease, and outrank the models.
 
-import re
-import time
-import uuid
+A label accepts or rejects a picture under a name, or moves it to another name.
+"""
+
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from dataclasses import dataclass, field
 
-from cluster.errors import DamageError
 from cluster.store import Store
+from imglean.dataset.label_log import (
+    Verdict,
+    append_verdicts,
+    label_files,
+    read_commits,
+    read_verdicts,
+)
 
-NameLabels = Mapping[str, bool]  # By image id: whether it is accepted.
-Verdict = tuple[str | None, str, bool | None]  # A name, an image id, and None to take a label back.
+__all__ = [
+    "Labels",
+    "NameLabels",
+    "Picture",
+    "Verdict",
+    "append_labels",
+    "label_files",
+    "read_label_file",
+    "read_labels",
+]
 
-_FOLDER = "labels"
-_KEY = re.compile(rf"{_FOLDER}/(\d+)-.*\.json")
+NameLabels = Mapping[str, bool | str]  # By image id: whether it is accepted, or its new name.
+Picture = tuple[str | None, str]  # A name and an image id.
 
 
 def append_labels(store: Store, verdicts: Iterable[Verdict]) -> None:
-    """Store verdicts in a file that sorts after all earlier ones, whatever the clock says.
+    """Store verdicts, all or none. A text in place of a boolean moves the picture to that name."""
+    append_verdicts(store, verdicts)
 
-    This needs no lease.
-    """
-    last = max(label_files(store).values(), default=0)
-    key = f"{_FOLDER}/{max(time.time_ns(), last + 1):020}-{uuid.uuid4().hex[:8]}.json"
-    write_label_file(store, key, verdicts)
+
+@dataclass
+class Labels:
+    """The latest label of each picture."""
+
+    given: dict[Picture, bool | str] = field(default_factory=dict)
+    moves: dict[Picture, str] = field(default_factory=dict)  # Where each moved one has ended up.
+
+    @classmethod
+    def read(cls, store: Store) -> "Labels":
+        given: dict[Picture, bool | str] = {}
+        for name, image, verdict in read_verdicts(store):
+            # A label that a picture got after it moved goes when the move does,
+            earlier = given.pop((name, image), None)
+            if isinstance(earlier, str) and isinstance(given.get((earlier, image)), bool):
+                del given[earlier, image]
+            if isinstance(verdict, str):  # and a move outranks earlier labels at its end.
+                given.pop((verdict, image), None)
+            if verdict is not None and verdict != name:
+                given[name, image] = verdict
+        moves = {}
+        for (name, image), target in given.items():
+            while isinstance(target, str):  # There is no cycle, since a move clears its end.
+                moves[name, image] = target
+                target = given.get((target, image), True)
+        return cls(given, moves)
+
+    def by_name(self) -> dict[str | None, dict[str, bool | str]]:
+        """A moved picture has its new name as a label, and counts as accepted there."""
+        labels: dict[str | None, dict[str, bool | str]] = {}
+        for (_, image), target in self.moves.items():
+            labels.setdefault(target, {})[image] = True
+        for (name, image), label in (self.given | self.moves).items():
+            labels.setdefault(name, {})[image] = label
+        return labels
+
+    def as_verdicts(self) -> list[Verdict]:
+        """Give verdicts that come to these labels. The moves go first, as they clear others."""
+        judged = [(*key, label) for key, label in self.given.items() if key not in self.moves]
+        return [*((*picture, target) for picture, target in self.moves.items()), *judged]
 
 
 def read_labels(store: Store) -> dict[str | None, dict[str, bool]]:
-    """Return the latest verdict on each image, by name and then by id."""
-    labels: dict[str | None, dict[str, bool]] = {}
-    with ThreadPoolExecutor(16) as threads:
-        for verdicts in threads.map(partial(_read_once, store), label_files(store)):
-            for name, image_id, accepted in verdicts:
-                if accepted is None:
-                    labels.get(name, {}).pop(image_id, None)
-                else:
-                    labels.setdefault(name, {})[image_id] = accepted
-    return {name: found for name, found in labels.items() if found}
+    """Tell whether each image is accepted, by name and id. A move rejects it under its old name."""
+    return {
+        name: {image: label is True for image, label in labels.items()}
+        for name, labels in Labels.read(store).by_name().items()
+    }
 
 
-def label_files(store: Store) -> dict[str, int]:
-    """Return the time in each label file's name, by key and in order."""
-    return {key: int(match[1]) for key in store.list(_FOLDER) if (match := _KEY.fullmatch(key))}
-
-
-def read_label_file(store: Store, key: str) -> list[Verdict]:
-    """Read the verdicts of one file. Raises `DamageError`."""
-    entries = store.read_json(key, [])
-    if all(verdicts := [*map(as_verdict, entries)]):
-        return list(filter(None, verdicts))
-    raise DamageError(store.location, key, "is damaged (it is not a list of labels)")
-
-
-def write_label_file(store: Store, key: str, verdicts: Iterable[Verdict]) -> None:
-    entries = [dict(zip(("name", "id", "accepted"), verdict, strict=True)) for verdict in verdicts]
-    store.write_json(key, entries)
-
-
-def as_verdict(entry: object) -> Verdict | None:
-    """Convert one entry of a label file, or return None if it is malformed."""
-    match entry:
-        case {"name": str() | None as name, "id": str(image), "accepted": bool() | None as verdict}:
-            return name, image, verdict
-    return None
-
-
-_read_once = lru_cache(maxsize=100_000)(read_label_file)  # A sound file never changes.
+def read_label_file(store: Store, key: str) -> list[tuple[str | None, str, bool | None]]:
+    """Read one file's verdicts in the terms of `read_labels`. Raises `DamageError`."""
+    verdicts: list[tuple[str | None, str, bool | None]] = []
+    for commit in read_commits(store, key).values():
+        for name, image, said in commit:
+            if isinstance(said, str):
+                verdicts += (name, image, False), (said, image, True)
+            else:
+                verdicts.append((name, image, said))
+    return verdicts

@@ -8,16 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster.run.rows import SCHEMA, current_rows, is_cancelling
+from cluster.run.snapshots import find_segments, read_segment
 from cluster.store import Store
 from cluster.store.tables import read_table
 from imglean.dataset.keys import digest
 from imglean.dataset.kinds import read_kinds
-from imglean.dataset.labels import read_labels
+from imglean.dataset.labels import Labels
+from imglean.dataset.moves import MOVE_COLUMNS, Arrivals
 from imglean.dataset.schema import JUDGEMENT, RESULT
-from imglean.dataset.verdict import with_cut, with_labels
+from imglean.dataset.verdict import with_cut, with_discards, with_labels
 
 OVERVIEW = "report/index.html"
-_IDENTITY = ["name", "source", "order", "id", "reason", "status"]
+_IDENTITY = ["name", "source", "order", "id", "reason", "status", "discarded"]
 _INDEX = "results.json"
 
 
@@ -99,48 +101,92 @@ def name_tables(
 
     `min_score` replaces the cut that the run was processed with.
     """
-    labels, kinds = read_labels(store), {} if min_score is None else read_kinds(store)
-    for table in unlabelled_tables(store, [*columns, "curated"], only):
+    labels, kinds = Labels.read(store), {} if min_score is None else read_kinds(store)
+    by_name = labels.by_name()
+    for table in _joined_tables(FiledRows(store, [*columns, "curated"]), labels, only):
         name = table["name"][0].as_py()
         if min_score is not None:
             table = with_cut(table, min_score, kinds.get(name, "object"))
-        yield with_labels(table, labels.get(name, {}))
+        if len(table := with_labels(table, by_name.get(name, {}))):
+            yield table
 
 
 def unlabelled_tables(
     store: Store, columns: list[str], only: Collection[str | None] | None = None
 ) -> Iterator[pa.Table]:
-    index, needed = ResultIndex.read(store), sorted({*columns, *_IDENTITY, "score"} - {"label"})
-    parts = {summary.name: summary.latest_part for summary in index.names}
-    new = _new_rows(store, index, needed, lambda table: table)
-    for name in sorted(parts.keys() | new.keys(), key=name_order):
-        if only is not None and name not in only:
-            continue
-        tables = [_read_results(store, parts[name], needed)] if name in parts else []
-        if name in new:
-            # A tombstone acts in the order of the log, so sorting comes second.
-            rows = new.pop(name)
-            tombstones = rows.filter(is_cancelling(rows))
-            rows = current_rows(rows).sort_by([("order", "ascending"), ("source", "ascending")])
-            tables += tombstones, rows
-            tables = [current_rows(pa.concat_tables(tables, promote_options="default"))]
-        if len(tables[0]):
-            yield tables[0]
+    """Each name's rows with the models' verdicts. A moved picture is under both of its names."""
+    return _joined_tables(FiledRows(store, columns), Labels.read(store), only)
+
+
+def _joined_tables(
+    filed: "FiledRows", labels: Labels, only: Collection[str | None] | None
+) -> Iterator[pa.Table]:
+    arrivals = Arrivals(labels.moves, filed.table)
+    names = {*filed.names, *arrivals.targets}
+    for name in sorted(names if only is None else names.intersection(only), key=name_order):
+        if (table := arrivals.joined(name, filed.table(name))) is not None and len(table):
+            yield with_discards(table)
+
+
+class FiledRows:
+    """Each name's latest results, with the rows that have been logged since. No label applies."""
+
+    def __init__(self, store: Store, columns: list[str]) -> None:
+        self._store, self.index = store, ResultIndex.read(store)
+        self._columns = sorted({*columns, *_IDENTITY, *MOVE_COLUMNS, "score"} - {"label"})
+        self._parts = {summary.name: summary.latest_part for summary in self.index.names}
+        self.unprocessed = _new_rows(store, self.index, self._columns, lambda table: table)
+        self.names = self._parts.keys() | self.unprocessed.keys()
+
+    def table(self, name: str | None) -> pa.Table | None:
+        part, rows = self._parts.get(name), self.unprocessed.get(name)
+        tables = [_read_results(self._store, part, self._columns)] if part else []
+        if rows is None:
+            return next(iter(tables), None)
+        # A tombstone acts in the order of the log, so sorting comes second.
+        tombstones = rows.filter(is_cancelling(rows))
+        rows = current_rows(rows).sort_by([("order", "ascending"), ("source", "ascending")])
+        return current_rows(
+            pa.concat_tables([*tables, tombstones, rows], promote_options="default")
+        )
+
+
+def moved_rows(store: Store) -> pa.Table | None:
+    """The rows that labels move to other names, as they would be in the row log."""
+    if not (moves := Labels.read(store).moves):
+        return None
+    filed = FiledRows(store, SCHEMA.names)
+    arrivals = Arrivals(moves, filed.table)
+    tables = [arrivals.rows(name, filed.table(name)) for name in sorted(arrivals.targets, key=str)]
+    found = [table.select(SCHEMA.names) for table in tables if table is not None and len(table)]
+    return pa.concat_tables(found) if found else None
 
 
 def name_summaries(store: Store) -> dict[str | None, NameSummary]:
     """Names with rows that are not processed yet are counted anew, and have no finished stages."""
-    index, labels = ResultIndex.read(store), read_labels(store)
-    summaries = {summary.name: summary for summary in index.names}
-    relabelled = {it.name for it in index.names if it.labels != digest(labels.get(it.name, {}))}
-    for name, table in _new_rows(store, index, _IDENTITY, _countable).items():
+    index, labels = ResultIndex.read(store), Labels.read(store)
+    summaries, by_name = {summary.name: summary for summary in index.names}, labels.by_name()
+    relabelled = {name for name in by_name if name not in summaries} | {
+        summary.name
+        for summary in index.names
+        if summary.labels != digest(by_name.get(summary.name, {}))
+    }
+    new = _new_rows(store, index, _IDENTITY, _countable)
+    for name, table in new.items():
         earlier = summaries.get(name)
-        judged = [_countable(read_table(store, earlier.latest_part, _IDENTITY))] if earlier else []
+        judged = (
+            [_countable(_read_results(store, earlier.latest_part, _IDENTITY))] if earlier else []
+        )
         summaries[name] = NameSummary(name, prototypes=earlier.prototypes if earlier else None)
-        summaries[name].count(current_rows(pa.concat_tables([*judged, table])))
-        relabelled |= {name} & labels.keys()
-    for table in name_tables(store, ["suggested_name"], relabelled) if relabelled else ():
-        summaries[table["name"][0].as_py()].count(table)
+        summaries[name].count(with_discards(current_rows(pa.concat_tables([*judged, table]))))
+    relabelled |= new.keys() & by_name.keys()
+    relabelled |= {target for (origin, _), target in labels.moves.items() if origin in new}
+    if relabelled:
+        for name in relabelled:
+            summaries.setdefault(name, NameSummary(name)).found = 0
+        for table in _joined_tables(FiledRows(store, ["suggested_name"]), labels, relabelled):
+            name = table["name"][0].as_py()
+            summaries[name].count(with_labels(table, by_name.get(name, {})))
     return {name: summary for name, summary in summaries.items() if summary.found}
 
 
@@ -155,9 +201,13 @@ def _read_results(store: Store, key: str, columns: list[str]) -> pa.Table:
 def _new_rows(
     store: Store, index: ResultIndex, columns: list[str], reduce: Callable[[pa.Table], pa.Table]
 ) -> dict[str | None, pa.Table]:
-    stored = [column for column in columns if column in SCHEMA.names]
-    keys = index.new_row_files(store)
-    tables = [reduce(unjudged(read_table(store, key, stored, SCHEMA), columns)) for key in keys]
+    stored, sizes = [column for column in columns if column in SCHEMA.names], store.list("rows")
+    keys = {key for key in sizes if key > index.last_row_file}
+    tables = [
+        reduce(unjudged(read_segment(store, segment, stored, SCHEMA, keys), columns))
+        for segment in (find_segments(store, sizes) if keys else ())
+        if segment.files[-1] in keys
+    ]
     return dict(split_by_name(pa.concat_tables(tables))) if tables else {}
 
 

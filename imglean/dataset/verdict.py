@@ -26,18 +26,31 @@ def with_labels(table: pa.Table, labels: NameLabels) -> pa.Table:
     """One name's rows, with a column `label`, and with the verdicts that follow from it.
 
     Stored results hold the models' verdicts alone, so that a label can be taken back at once.
+    Rows that a label moves to another name are left out.
     """
+    if moved := [image for image, label in labels.items() if isinstance(label, str)]:
+        table = table.filter(pc.invert(pc.is_in(table["id"], pa.array(moved))))
     if not labels:
-        return table.append_column("label", pa.nulls(len(table), pa.string()))
+        return with_discards(table).append_column("label", pa.nulls(len(table), pa.string()))
     places = pc.index_in(table["id"], pa.array(list(labels), pa.string()))
-    accepted = pa.array(list(labels.values())).take(places)
+    accepted = pa.array([label is True for label in labels.values()]).take(places)
     # Exact copies share an id, and so a label, but only one of them is kept.
     is_copy = pc.equal(table["reason"], Reason.DUPLICATE.value).fill_null(False)
     applies = pc.and_not(pc.not_equal(table["status"], "failed"), is_copy)
     table = updated(table, pc.and_(applies, accepted), status="kept", reason=None, score=1.0)
     is_rejected = pc.and_not(applies, accepted)
     table = updated(table, is_rejected, status="dropped", reason=Reason.REJECTED.value, score=0.0)
-    return best_first(table.append_column("label", pc.if_else(accepted, "accepted", "rejected")))
+    table = table.append_column("label", pc.if_else(accepted, "accepted", "rejected"))
+    return best_first(with_discards(table))
+
+
+def with_discards(table: pa.Table) -> pa.Table:
+    """Keep a picture dropped, for the reason that it had, once its bytes have been given up."""
+    if "discarded" not in table.column_names or table["discarded"].null_count == len(table):
+        return table
+    return updated(
+        table, table["discarded"].is_valid(), status="dropped", reason=table["discarded"]
+    )
 
 
 def best_first(table: pa.Table) -> pa.Table:

@@ -24,7 +24,7 @@ from cluster.run.shards import FILE_SHARDS, Shard
 from cluster.store import Store
 from crawler.messages import failure
 from imglean.dataset.kinds import read_kinds, record_kinds
-from imglean.dataset.labels import append_labels, read_labels
+from imglean.dataset.labels import Labels, append_labels
 from imglean.inputs.changes import (
     Changes,
     Key,
@@ -170,12 +170,12 @@ def _carry_labels(store: Store, moves: dict[Key, Row], earlier: dict[Key, Row]) 
         for old, new in targets.items()
         if len(new) == 1 and not new & known_names
     }
-    labels, kinds, verdicts = read_labels(store), read_kinds(store), []
+    labels, kinds, verdicts = Labels.read(store).given, read_kinds(store), []
     for (name, _), row in moves.items():
-        accepted = labels.get(row["name"], {}).get(row["id"])
-        applies = accepted or (accepted is False and row["name"] in renamed)
-        if applies and row["id"] not in labels.get(name, {}):
-            verdicts.append((name, row["id"], accepted))
+        label = labels.get((row["name"], row["id"]))
+        applies = label is True or (label is not None and row["name"] in renamed)
+        if applies and (name, row["id"]) not in labels:
+            verdicts.append((name, row["id"], label))
     if verdicts:
         append_labels(store, verdicts)
     record_kinds(

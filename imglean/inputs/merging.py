@@ -12,8 +12,9 @@ from cluster.run.manifest import read_settings
 from cluster.run.rows import SCHEMA, Row, check_row_log, current_rows, row_log
 from cluster.run.shards import FILE_SHARDS, WEB_SHARDS, Shard, read_shard
 from cluster.store import Store
+from imglean.dataset.corrections import append_correction, read_corrections
 from imglean.dataset.kinds import read_kinds, record_kinds
-from imglean.dataset.labels import append_labels, read_labels
+from imglean.dataset.labels import Labels, append_labels
 from imglean.dataset.meanings import read_meanings, record_meanings, store_example
 from imglean.inputs.changes import Changes, key_of
 from processing.images.intake import Arrival
@@ -74,15 +75,18 @@ def _copy_shard(store: Store, other: Store, key: str, rows: list[Row]) -> list[R
 
 
 def _merge_user_input(store: Store, other: Store) -> None:
-    labels = read_labels(store)
+    given = Labels.read(store).given
     verdicts = [
-        (name, image_id, accepted)
-        for name, theirs in read_labels(other).items()
-        for image_id, accepted in theirs.items()
-        if image_id not in labels.get(name, {})
+        (name, image, label)
+        for name, image, label in Labels.read(other).as_verdicts()
+        if (name, image) not in given and not (isinstance(label, str) and (label, image) in given)
     ]
     if verdicts:
         append_labels(store, verdicts)
+    corrected = read_corrections(store)
+    for name, corrections in read_corrections(other).items():
+        for image in corrections.keys() - corrected.get(name, {}).keys():
+            append_correction(store, name, image, corrections[image])
     record_kinds(store, read_kinds(other) | read_kinds(store))
     own, copy = read_meanings(store), partial(_copy_example, store, other)
     record_meanings(

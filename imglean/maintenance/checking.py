@@ -22,7 +22,7 @@ from cluster.store.tables import read_table
 from crawler.frontier.journal import read_pauses
 from crawler.frontier.summary import CrawlSummary
 from imglean.dataset.kinds import KINDS, read_kinds
-from imglean.dataset.labels import label_files, read_label_file
+from imglean.dataset.label_log import label_files, read_commits
 from imglean.dataset.meanings import EXAMPLES, MEANINGS, example_key, read_meanings
 from imglean.dataset.results import ResultIndex
 from imglean.maintenance.findings import Damage, Verification
@@ -33,7 +33,17 @@ RESULTS, ROUNDS = "results.json", "models/rounds.json"
 PLACE = ["id", "shard", "offset", "length"]
 ROW_COLUMNS = {"name", "source", *PLACE}  # Every row file has these.
 NOT_A_ROW_FILE = "is not a file of the row log"
-_FOLDERS = ("frontier", "labels", "splits", EXAMPLES, "models", "parts", "index", "report")
+_FOLDERS = (
+    "frontier",
+    "labels",
+    "corrections",
+    "splits",
+    EXAMPLES,
+    "models",
+    "parts",
+    "index",
+    "report",
+)
 _THREADS = 4
 
 
@@ -187,7 +197,7 @@ def _read_record(store: Store, labels: frozenset[str], key: str) -> set[str]:
         index.new_row_files(store)
         return {summary.latest_part for summary in index.names}
     elif key in labels:
-        read_label_file(store, key)
+        read_commits(store, key)
     elif folder == "splits" and key.endswith(".json"):
         record = store.read_json(key, {})
         if not (isinstance(record["resets"], bool) and isinstance(record["splits"], dict)):

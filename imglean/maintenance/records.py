@@ -20,7 +20,7 @@ from cluster.store import Store
 from cluster.store.regroup import check_scattered
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.kinds import KINDS, is_stored_kind
-from imglean.dataset.labels import as_verdict, write_label_file
+from imglean.dataset.label_log import as_commits, write_commits
 from imglean.dataset.meanings import EXAMPLES, MEANINGS, Meaning
 from imglean.dataset.results import ResultIndex
 from imglean.maintenance.checking import (
@@ -128,7 +128,7 @@ def _rows_from_results(store: Store, log: RowLog) -> tuple[int, list[Row]]:
         except DamageError:
             unreadable.add(summary.name)
             continue
-        for row in results.to_pylist():
+        for row in results.filter(results["moved_from"].is_null()).to_pylist():
             known = logged.pop((row["name"], row["source"]), None)
             if known != {column: row[column] for column in columns}:
                 rows += [tombstone(known)] if known else []
@@ -163,11 +163,9 @@ def repair_records(store: Store, damage: list[Damage], quarantine: Quarantine) -
             )
         elif key.startswith("labels/"):
             entries = map(_readable_part, _LABEL.findall(quarantine.keep(key)))
-            verdicts = [verdict for entry in entries if (verdict := as_verdict(entry))]
-            write_label_file(store, key, verdicts)
-            remarks.append(
-                f"Labels saved from {key}: {len(verdicts):,}. Any others in it are lost."
-            )
+            write_commits(store, key, commits := as_commits(key, entries))
+            saved = sum(map(len, commits.values()))
+            remarks.append(f"Labels saved from {key}: {saved:,}. Any others in it are lost.")
         elif key != MEANINGS:
             quarantine.move(key)
     if folders & {MEANINGS, EXAMPLES}:

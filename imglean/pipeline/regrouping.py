@@ -10,11 +10,15 @@ import pyarrow.compute as pc
 
 from cluster.engine import Engine
 from cluster.run.rows import SCHEMA
+from cluster.run.snapshots import Segment, find_segments, read_segment
 from cluster.store import Store
 from cluster.store.regroup import Section, find_sections, scatter
-from cluster.store.tables import read_table
+from cluster.store.tables import read_table, write_table
 from imglean.dataset.keys import digest
+from imglean.dataset.results import moved_rows
 from imglean.pipeline.stage import FAULT_COLUMNS, part_key
+
+MOVED = "parts/moved"
 
 _BATCH_BYTES = 1 << 20  # Of row files.
 _BATCH_FILES = 16
@@ -28,10 +32,11 @@ Batch = tuple[str, ...]  # Consecutive row files.
 class Census:
     """What the row log holds."""
 
-    batches: list[Batch]
+    batches: list[Batch]  # The last may be a part with the rows that labels have moved.
     shards: dict[str, int]  # The number of images in each.
     rows: int
     names: int
+    last_row_file: str
 
     @property
     def buckets(self) -> int:
@@ -43,24 +48,41 @@ class Census:
 def take_census(engine: Engine, store: Store) -> Census:
     """Count the run, and batch its row files. A top-up changes no batch but the last."""
     batches: list[Batch] = []
-    size = 0
-    for key, file_size in store.list("rows").items():
+    size, sizes = 0, store.list("rows")
+    for key, file_size in sizes.items():
         if not batches or size >= _BATCH_BYTES or len(batches[-1]) >= _BATCH_FILES:
             batches.append(())
             size = 0
         batches[-1] += (key,)
         size += file_size
+    segments = find_segments(store, sizes)
+    if moved := _write_moved_rows(store):
+        batches.append((moved,))
+        segments.append(Segment(moved, (moved,), 0))
     shards: Counter[str] = Counter()
     rows, names = 0, set()
-    for counts, batch_rows, batch_names in engine.map(_count, [(store, b) for b in batches]):
+    tasks = [(store, segments[n : n + _BATCH_FILES]) for n in range(0, len(segments), _BATCH_FILES)]
+    for counts, batch_rows, batch_names in engine.map(_count, tasks):
         shards |= counts
         rows += batch_rows
         names |= batch_names
-    return Census(batches, dict(shards), rows, len(names))
+    return Census(batches, dict(shards), rows, len(names), max(sizes, default=""))
 
 
-def _count(task: tuple[Store, Batch]) -> tuple[Counter[str], int, set[str | None]]:
-    table = _read_batch(*task, ["name", "shard", "id"])
+def _write_moved_rows(store: Store) -> str | None:
+    """Store the moved rows like a row file, so that stages judge them under their new names."""
+    table, stored = moved_rows(store), store.list(MOVED)
+    key = None if table is None else f"{MOVED}/{digest(table.to_pydict())}.parquet"
+    if key and key not in stored:
+        write_table(store, key, table)
+    store.delete(stored.keys() - {key})
+    return key
+
+
+def _count(task: tuple[Store, list[Segment]]) -> tuple[Counter[str], int, set[str | None]]:
+    store, segments = task
+    columns = ["name", "shard", "id"]
+    table = pa.concat_tables(read_segment(store, segment, columns, SCHEMA) for segment in segments)
     images = set(zip(table["shard"].to_pylist(), table["id"].to_pylist(), strict=True))
     return (
         Counter(shard for shard, _ in images if shard),

@@ -128,7 +128,7 @@ def test_two_rows_with_one_path_are_merged_aloud_and_lose_nothing(photos, tmp_pa
     row, _ = run.rows()
     assert (row["title"], row["creator"], row["room"]) == ("Rain", "Ann", "1")
     assert row["also_listed"] == "title: Snow; room: 2"
-    assert "2 unchanged" in run.add(table).remarks[1]
+    assert "2 unchanged" in run.add(table).remarks[2]
 
 
 def test_a_row_file_that_is_missing_for_a_moment_costs_nothing(run, tmp_path):

@@ -1,0 +1,106 @@
+"""Moving pictures, and renaming and merging names."""
+
+import shutil
+
+import pytest
+
+from cluster.store import open_store
+from imglean import InputError, Run
+from imglean.dataset import label_log
+from imglean.dataset.labels import append_labels, label_files, read_labels
+from tests.support.pictures import KEEP_PAINTED, write_pools
+
+
+@pytest.fixture(scope="module")
+def processed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("changed")
+    photos = write_pools(folder / "photos", ["chair", "cup"], 8, 3)
+    (photos / "cup/a0.jpg").rename(photos / "chair/cup.jpg")
+    run = Run(folder / "run", KEEP_PAINTED, workers=1)
+    run.add(photos)
+    run.process(until="rank")
+    return folder
+
+
+@pytest.fixture
+def run(processed, tmp_path):
+    return Run(shutil.copytree(processed / "run", tmp_path / "run"), workers=1)
+
+
+def rows_of(run, file_name):
+    return [row for row in run.rows() if row["file_name"] == file_name]
+
+
+def found(run):
+    return {name.name: name.found for name in run.status().names}
+
+
+@pytest.mark.slow
+def test_a_move_shows_at_once_is_ranked_and_can_be_taken_back(run, processed, tmp_path):
+    before, [misfiled] = list(run.rows()), rows_of(run, "cup.jpg")
+    run.move("chair", misfiled["id"][:20], "cup")
+    run.export(tmp_path / "out", split="80/20")
+    assert [file.parent.name for file in tmp_path.rglob(f"{misfiled['id'][:20]}.jpg")] == ["cup"]
+    for step in (
+        run.status,
+        lambda: run.process(until="rank"),
+        lambda: run.add(processed / "photos"),
+    ):
+        step()
+        [row] = rows_of(run, "cup.jpg")
+        assert (row["name"], row["status"], row["label"]) == ("cup", "kept", "accepted")
+        assert found(run) == {"chair": 11, "cup": 11}
+    assert row["visual_score"] > misfiled["visual_score"]
+
+    run.label("cup", row["id"], False)
+    assert rows_of(run, "cup.jpg")[0]["reason"] == "rejected"
+    run.move("cup", row["id"], None)
+    assert found(run) == {"chair": 12, "cup": 10} and rows_of(run, "cup.jpg")[0]["label"] is None
+    run.process(until="rank")
+    assert list(run.rows()) == before and run.verify().ok
+
+
+@pytest.mark.slow
+def test_a_picture_moves_on_and_back_and_a_name_can_be_emptied(run):
+    image = rows_of(run, "cup.jpg")[0]["id"]
+    for name, target in (("chair", "mug"), ("mug", "cup"), ("cup", "chair"), ("chair", "mug")):
+        run.move(name, image, target)
+        assert [row["name"] for row in rows_of(run, "cup.jpg")] == [target]
+    run.move("cup", [row["id"] for row in run.rows(names="cup")], "mug")
+    assert found(run) == {"chair": 11, "mug": 11}
+    run.process(until="rank")
+    assert found(run) == {"chair": 11, "mug": 11}
+    for wrong, message in (
+        (("chair", "0" * 20, "cup"), "no image"),
+        (("mug", image, " "), "1 to 200"),
+    ):
+        with pytest.raises(InputError, match=message):
+            run.move(*wrong)
+
+
+def test_label_files_are_merged_and_a_slow_writer_keeps_its_place(tmp_path, monkeypatch):
+    store, expected = open_store(tmp_path), {}
+    for number in range(150):
+        expected[str(number % 40)] = accepted = number % 3 == 0
+        with monkeypatch.context() as patch:
+            if 50 < number < 70:  # Killed after writing the merged file.
+                patch.setattr(type(store), "delete", lambda *_: None)
+            append_labels(store, [("cat", str(number % 40), accepted)])
+    assert len(label_files(store)) < 16 and read_labels(store) == {"cat": expected}
+    late = f"labels/{1:020}-late.json"
+    label_log.write_commits(
+        store, late, {late: [("cat", "0", not expected["0"]), ("cat", "x", True)]}
+    )
+    assert read_labels(store) == {"cat": expected | {"x": True}}
+
+
+def test_a_reader_misses_nothing_when_files_are_merged_under_it(tmp_path, monkeypatch):
+    store = open_store(tmp_path)
+    for image in "abc":
+        append_labels(store, [("cat", image, True)])
+    listings = iter([label_log._sizes(store)])
+    label_log.rewrite_verdicts(store, lambda verdict: True)
+    label_log._read_once.cache_clear()
+    sizes = label_log._sizes
+    monkeypatch.setattr(label_log, "_sizes", lambda store: next(listings, None) or sizes(store))
+    assert read_labels(store) == {"cat": dict.fromkeys("abc", True)}
