@@ -79,7 +79,7 @@ def build_index(
     places_key, places = update_places(engine, store, entries, earlier.vocabulary, earlier.places)
     state = IndexState(
         models=models.name,
-        last_row_file=census.batches[-1][-1],
+        last_row_file=census.last_row_file,
         vocabulary=earlier.vocabulary,
         images_when_fitted=earlier.images_when_fitted,
         segments=segments,

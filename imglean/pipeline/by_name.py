@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import Any, TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cluster.progress import Progress
 from cluster.run.rows import current_rows
@@ -160,9 +161,11 @@ def _applied(stage: NameStage, table: pa.Table, context: NameContext) -> pa.Tabl
     for source in stage.inputs_with(context.models):
         if not isinstance(source, RunStage):
             found = context.measured(source, table["id"])
-            fails = flags(found["fault"].is_valid()) & ~equals(table, "status", "failed")
+            # An image whose bytes were given up is missing from any part that is made later.
+            faults = pc.if_else(found["id"].is_null(), table["discarded"], found["fault"])
+            fails = flags(faults.is_valid()) & ~equals(table, "status", "failed")
             if fails.any():
-                why = {"reason": found["fault"], "detail": found["fault_detail"]}
+                why = {"reason": faults, "detail": found["fault_detail"]}
                 table = updated(table, fails, status="failed", **why)
     for column, kind in stage.columns.items():
         table = table.append_column(column, pa.nulls(len(table), kind))

@@ -10,7 +10,7 @@ from cluster.run.rows import check_row_log
 from cluster.store import Store
 from cluster.store.regroup import bucket_of
 from imglean.dataset.keys import digest
-from imglean.dataset.labels import read_labels
+from imglean.dataset.labels import Labels
 from imglean.dataset.results import NameSummary, ResultIndex, name_order
 from imglean.dataset.schema import RESULT
 from imglean.dataset.steps import STEPS
@@ -72,7 +72,7 @@ def run_stages(
     existing |= set(store.list("report/names"))
     names = _judge_names(context, _bucket_tasks(context, stages, running, pages, existing))
     added = [column for stage in stages for column in stage.columns]
-    index = ResultIndex(census.batches[-1][-1] if census.batches else "", names, added)
+    index = ResultIndex(census.last_row_file, names, added)
     index.write(store)
     store.delete(existing - _outputs(names, pages))
     if store.list(_FORMAT_1_PARTS[-1]):
@@ -98,7 +98,7 @@ def _bucket_tasks(
     sources = chain(pages.inputs, *(stage.inputs_with(models) for stage in running))
     views = [context.view(columns_of(s)) for s in sources if not isinstance(s, RunStage)]
     own = {name: by_bucket(result.by_name) for name, result in context.results.items()}
-    labels = by_bucket(read_labels(store))
+    labels = by_bucket(Labels.read(store).by_name())
     earlier = by_bucket({summary.name: summary for summary in ResultIndex.read(store).names})
     keys = {stage.name: _key_with_settings(stage, context) for stage in running}
     tasks = []

@@ -129,7 +129,7 @@ def _groups(context: RunContext, confirmed: list[Pair]) -> CopyGroups:
 
 def _rounds(store: Store, census: Census) -> list[str]:
     """Record this `process`, and give the last row file of each one so far."""
-    rounds = sorted({*store.read_json(_ROUNDS, []), *(batch[-1] for batch in census.batches[-1:])})
+    rounds = sorted({*store.read_json(_ROUNDS, []), *filter(None, [census.last_row_file])})
     store.write_json(_ROUNDS, rounds)
     return rounds
 
