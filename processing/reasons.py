@@ -49,6 +49,7 @@ class Reason(StrEnum):
     PLACEHOLDER = "placeholder", "A graphic that its host sends for many URLs."
     DRAWING = "drawing", "A drawing, chart, map or text. --keep-drawings keeps these."
     LOW_SCORE = "low_score", "It probably shows something else. --min-score moves the cut."
+    EXCLUDED = "excluded", "A copy of a picture that you gave to --exclude."
     REJECTED = "rejected", "You, or a crawl component of yours, rejected it."
 
 
