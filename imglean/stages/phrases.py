@@ -175,6 +175,12 @@ def run_names(store: Store, models: Models, key: str) -> RunNames:
     return _opened_once((store, key), lambda: RunNames(store, models, key))
 
 
+def stored_names(store: Store, models: Models) -> RunNames | None:
+    """Those that the stage `NAMES` last gave, if it has run."""
+    key = max(store.list(f"{_FOLDER}/meanings"), default=None)
+    return run_names(store, models, key) if key else None
+
+
 def vocabulary_terms(store: Store, models: Models, keys: list[str]) -> Terms:
     """The vocabulary alone as rivals, with the phrases that `embed_phrases` stored."""
     return _opened_once((store, *keys), lambda: Terms({}, phrase_embeddings(store, models, keys)))
