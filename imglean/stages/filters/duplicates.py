@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from cluster.run.rows import Row
 from imglean.dataset.columns import equals, updated
 from imglean.dataset.schema import COPY_CREDIT
+from imglean.dataset.splits import protection_of
 from imglean.pipeline.by_name import NameContext
 from imglean.stages.copies import COPY_GROUPS
 from imglean.stages.copy_hashes import COPY_HASHES
@@ -27,7 +28,7 @@ def _apply(table: pa.Table, context: NameContext) -> pa.Table:
         # Curated images lose only their exact copies.
         groups[curated[row], ids[row] if curated[row] else group_ids[row]].append(row)
 
-    measures = table.select(["curated", "width", "height", "length", *COPY_CREDIT])
+    measures = table.select(["curated", "split", "width", "height", "length", *COPY_CREDIT])
     found = context.measured(_CONTENT, table["id"])
     for column in _CONTENT.names:
         measures = measures.append_column(column, found[column])
@@ -37,7 +38,7 @@ def _apply(table: pa.Table, context: NameContext) -> pa.Table:
         members = (
             dict(zip(group, measures.take(group).to_pylist(), strict=True)) if group[1:] else {}
         )
-        best = _best(members) if members else group[0]
+        best = best_of(members) if members else group[0]
         others = [row for row in group if row != best]
         copies[best] = [{key: members[row][key] for key in COPY_CREDIT} for row in others]
         for row in others:
@@ -48,9 +49,16 @@ def _apply(table: pa.Table, context: NameContext) -> pa.Table:
     return updated(table, reasons.is_valid(), status="dropped", reason=reasons)
 
 
-def _best(members: dict[int, Row]) -> int:
-    """The row number of the best copy. Among equals, one with a licence, then the best ranked."""
-    rows = [row for row in members if members[row]["curated"]] or list(members)
+def best_of(members: dict[int, Row]) -> int:
+    """The row number of the copy to keep. The test set keeps its own, even if that is worse.
+
+    Among equals it is one with a licence, and then the best ranked.
+    """
+    claims = {
+        row: (protection_of(copy["split"]), bool(copy["curated"])) for row, copy in members.items()
+    }
+    strongest = max(claims.values())
+    rows = [row for row in members if claims[row] == strongest]
     rows.sort(key=lambda row: not members[row]["licence"])
     pixels = np.array([members[row]["width"] * members[row]["height"] for row in rows])
     contents = pixels * [members[row]["content"] for row in rows]
@@ -59,4 +67,4 @@ def _best(members: dict[int, Row]) -> int:
     return rows[best_copy(contents.tolist(), pixels.tolist(), lengths, is_grey)]
 
 
-FILTER = Filter(name="duplicates", version=2, inputs=[_CONTENT, COPY_GROUPS], apply=_apply)
+FILTER = Filter(name="duplicates", version=3, inputs=[_CONTENT, COPY_GROUPS], apply=_apply)
