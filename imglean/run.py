@@ -1,16 +1,16 @@
 """A run, and everything that can be done to one. The command line is a thin layer over this."""
 
+from imglean.api.auditing import AuditingMethods
 from imglean.api.crawling import CrawlingMethods
 from imglean.api.exporting import ExportingMethods
 from imglean.api.recognition import RecognitionMethods
 from imglean.api.reviewing import ReviewingMethods
 from imglean.api.searching import SearchingMethods
-from imglean.api.storage import StorageMethods
 
 
 class Run(
     CrawlingMethods,
-    StorageMethods,
+    AuditingMethods,
     SearchingMethods,
     ReviewingMethods,
     ExportingMethods,

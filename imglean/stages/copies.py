@@ -24,6 +24,7 @@ from processing.dedup.lsh import band_keys, collisions, in_bands
 
 _FOLDER = "parts/copies"
 _THUMBNAILS = f"{_FOLDER}/thumbnails"
+GROUPS_FOLDER = f"{_FOLDER}/groups"
 _ROUNDS = "models/rounds.json"
 _LABEL = "finding copies"
 _PAIRS_IN_TASK = 100
@@ -31,15 +32,21 @@ _PAIRS_IN_TASK = 100
 CopyGroups = dict[str | None, dict[str, str]]  # By name, then by id. Only images with near copies.
 
 
+def stored_groups(store: Store) -> dict[str, str]:
+    """The group of each image that has near copies, as the stage last found them."""
+    by_name = (own for key in store.list(GROUPS_FOLDER) for _, own in store.read_json(key, []))
+    return {image_id: group for own in by_name for image_id, group in own.items()}
+
+
 def _find_copies(context: RunContext) -> RunResult:
     store = context.store
     version = digest(COPY_GROUPS.key(context.models), context.retry_state)
-    key = f"{_FOLDER}/groups/{digest(context.census.batches, version)}.json"
+    key = f"{GROUPS_FOLDER}/{digest(context.census.batches, version)}.json"
     if (stored := store.read_json(key)) is not None:
         return RunResult(by_name=dict(stored))
     context.progress.update(_LABEL, 0, 1)
     groups = _groups(context, _confirmed_pairs(context, *_candidates(context, version)))
-    store.delete(store.list(f"{_FOLDER}/groups"))
+    store.delete(store.list(GROUPS_FOLDER))
     store.write_json(key, list(groups.items()))
     return RunResult(by_name=groups)
 

@@ -1,0 +1,1 @@
+"""Audit a dataset for leaks, copies, label errors, outliers and broken files."""

@@ -1,0 +1,1 @@
+"""Find label errors and outliers, and choose varied subsets, from embeddings."""
