@@ -117,7 +117,9 @@ def _broken(row: Row) -> Finding:
 
 def _remarks(models: Models, findings: list[Finding], splits: Counter[str]) -> Iterator[str]:
     leaks = (finding for finding in findings if finding.kind == "leak")
-    leaked = Counter(split for leak in leaks if "train" in leak.splits for split in leak.splits)
+    leaked = Counter(
+        split or "" for leak in leaks if "train" in leak.splits for split in leak.splits
+    )
     for split in sorted(leaked.keys() & splits.keys() - {"train"}):
         yield (
             f"{leaked[split] / splits[split]:.1%} of {split} "
