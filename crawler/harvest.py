@@ -11,6 +11,7 @@ from cluster.run.rows import Row
 from cluster.store import Store
 from crawler.config import CrawlSettings
 from crawler.forecast import forecast
+from crawler.frontier.captions import CaptionStream, Shortlists
 from crawler.frontier.driver import Work
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.network import proxy_advice
@@ -71,6 +72,11 @@ class Harvest(Work):
         self._want: int | None = None
         self._reasons: dict[str, Counter[str | None]] = defaultdict(Counter)  # By provider.
         self.ends: dict[str, RoundEnd] = {}  # Of each name's latest round, if they are set.
+        self.shortlists: Shortlists | None = None  # Set it to search a caption list too.
+
+    def keywords(self, name: Name) -> list[str]:
+        """Those of the name's queries that are known before anything is asked of the web."""
+        return self._vocabulary.queries(name).queries
 
     def set_rounds(self, rounds: Mapping[str, Round], want: int) -> None:
         """Make the next crawl one round for each of these names, which aim at `want` kept."""
@@ -215,10 +221,13 @@ class Harvest(Work):
         # However many related queries there are, together they get what the name's own gets.
         stride = len(related) if queries.is_expanded else 1
         is_on_topic = partial(self._vocabulary.is_on_topic, queries)
-        return [
+        streams: list[CandidateStream] = [
             *(SearchStream(frontier, subject, search, 1, is_on_topic) for search in own),
             *(SearchStream(frontier, subject, search, stride, is_on_topic) for search in others),
         ]
+        if self.shortlists:
+            streams.append(CaptionStream(frontier, subject, queries.name, self.shortlists))
+        return streams
 
     def _subscribe(self, key: str, plan: Plan) -> None:
         self._subscribers.setdefault(key, []).append(plan)

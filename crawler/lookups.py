@@ -53,7 +53,7 @@ class Lookups:
         """The titles of the top hits of each image source. One that fails is only reported."""
         titles = []
         for source in self._session.settings.sources:
-            if self._session.providers[source].finds == "images":
+            if (provider := self._session.providers.get(source)) and provider.finds == "images":
                 try:
                     hits = self.hits(source, query)[:20]
                     titles += [hit["title"] for hit in hits if "title" in hit]

@@ -13,6 +13,7 @@ from crawler.frontier.network import proxy_advice
 from crawler.frontier.summary import CrawlSummary
 from crawler.harvest import Harvest, open_session
 from crawler.keywords.names import Name
+from crawler.providers import CAPTIONS
 from processing.reasons import Reason
 
 _MAX_FAILURES = 6  # A few dead links say nothing about the source.
@@ -21,6 +22,8 @@ _MAX_WAIT_SECONDS = 15
 
 def probe_source(engine: Engine, settings: CrawlSettings, source: str) -> str:
     """A sentence on the image that the source gave. Raises `ImgleanError` if it gave none."""
+    if source == CAPTIONS:
+        return "A caption list needs no service. A harvest reads it from --captions."
     small = {"sources": (source,), "limit": 1, "retries": 0, "max_wait": _MAX_WAIT_SECONDS}
     settings = settings.model_copy(update=small)
     with TemporaryDirectory() as folder:

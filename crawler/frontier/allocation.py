@@ -19,9 +19,9 @@ JUDGED_COLUMNS = ["id", "status", "source", "order", "provider", "query", "mode"
 
 @dataclass(frozen=True)
 class AllocationParameters:
-    """Set by reasoning about the cost of a round and of a download, and not fitted to data."""
+    """Set by reasoning. The first round's size was chosen on simulated streams of 5% to 70%."""
 
-    first_round: int = 16  # Images, or a quarter of those wanted if that is more.
+    first_round: int = 12  # Images, or an eighth of those wanted if that is more.
     smallest_round: int = 4
     prior_images: float = 2  # The weight of a wider group's yield in a narrower one's.
     recent_images: int = 12  # A stream is judged by so many, or by its later half if that is more.
@@ -46,7 +46,7 @@ class _Tally(NamedTuple):
 
 def first_round(want: int, limit: int) -> Round:
     """A small round in the fixed order, which tries the streams out."""
-    return Round(min(want, limit, max(ALLOCATION.first_round, want // 4)))
+    return Round(min(want, limit, max(ALLOCATION.first_round, want // 8)))
 
 
 def next_round(

@@ -22,6 +22,7 @@ SOURCES = {
     "flickr": "crawler.providers.flickr:Flickr",
     "inaturalist": "crawler.providers.inaturalist:INaturalist",
 }
+CAPTIONS = "captions"  # A source too, but a list of the user's and no service.
 DEFAULT_SOURCES = ("commons", "openverse", "wikipedia")
 ENTRY_POINTS = "imglean.providers"
 
@@ -29,17 +30,18 @@ ENTRY_POINTS = "imglean.providers"
 def make_providers(settings: "CrawlSettings", finds_places: bool = False) -> dict[str, "Provider"]:
     """The chosen sources and the lookups that serve them, by name. Raises `InputError`."""
     paths = _registry(settings)
+    services = [source for source in settings.sources if source != CAPTIONS]
     for kind, given in (
-        ("source", settings.sources),
+        ("source", services),
         ("entry in crawl.providers", settings.providers),
     ):
         if unknown := [name for name in given if name not in paths]:
-            choices = ", ".join(sorted(paths))
+            choices = ", ".join(sorted([*paths, CAPTIONS]))
             raise InputError(f"Unknown {kind} {unknown[0]!r}. Choose from {choices}.")
     for name in settings.providers:
         if (service := _load(name, paths[name]).service) != name:
             raise InputError(f"{name} takes its settings from crawl.providers.{service}.")
-    classes = [_load(name, paths[name]) for name in settings.sources]
+    classes = [_load(name, paths[name]) for name in services]
     classes += [lookup for source in classes for lookup in source.lookups()]
     if finds_places:
         from crawler.providers.mediawiki import ArticlePosition

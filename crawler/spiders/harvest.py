@@ -18,6 +18,7 @@ from crawler.frontier.driver import crawl_with
 from crawler.frontier.workers import WorkerChannel
 from crawler.harvest import Harvest, open_session
 from crawler.keywords.names import Name
+from crawler.providers import CAPTIONS
 from crawler.session import Session
 from crawler.spiders.frontier import FrontierSpider
 
@@ -64,6 +65,8 @@ class HarvestSpider(FrontierSpider, Progress):
                     kept.get("crawl", {}) | self.settings.getdict("IMGLEAN_CRAWL") | self._options
                 )
                 settings = CrawlSettings.model_validate(given)
+                if CAPTIONS in settings.sources:
+                    raise InputError("Search a caption list with `imglean crawl --captions PATH`.")
                 session = open_session(store, settings, searches=not self._seed_urls)
                 work = Harvest(self._names, self._seed_urls, settings, self)
                 with writing(store, kept | {"crawl": settings.model_dump(mode="json")}):

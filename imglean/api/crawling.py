@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from cluster.errors import ImgleanError, InputError
 from crawler.config import MAX_LIMIT, CrawlSettings
 from crawler.keywords.names import Kind, Name, Queries
+from crawler.providers import CAPTIONS
 from imglean.api.processing import ProcessingMethods, check_stage
 from imglean.dataset.kinds import record_kinds
 from imglean.paths import Location
@@ -32,17 +33,21 @@ class CrawlingMethods(ProcessingMethods):
         want: int | None = None,
         kind: Kind = "object",
         seed_urls: Sequence[str] = (),
+        captions: Location | None = None,
+        columns: Mapping[str, str] | None = None,
         until: str | None = "shapes",
         refit: bool = False,
     ) -> "Status":
         """Search for the names and download their images, then process them up to `until`.
 
         With `want`, it goes on until each name has so many kept pictures. A `crawl.limit` that
-        was given to this `Run` then caps each name's downloads.
+        was given to this `Run` then caps each name's downloads. `captions` is a list of URLs and
+        captions to search, and `columns` maps fields to that list's own headings.
         """
         from crawler.frontier.driver import crawl_on
         from crawler.harvest import Harvest, open_session
         from crawler.worker import warm_up
+        from imglean.captions.source import CaptionSource
         from imglean.dataset.results import name_summaries
         from imglean.inputs.meanings import given_meanings, with_meanings
         from imglean.inputs.names import checked_names
@@ -51,6 +56,8 @@ class CrawlingMethods(ProcessingMethods):
         check_stage(until or "shapes")
         settings = self._settings(may_be_new=True, processes=bool(until))
         crawl = settings.crawl if want is None else self._with_cap(settings.crawl, want, until)
+        crawl = self._with_captions(crawl, captions, columns, seed_urls)
+        caption_list = None if captions is None else CaptionSource(captions, columns)
         names = checked_names(names, kind)
         download_wordnet = settings.crawl.download_wordnet
         meanings = given_meanings(with_meanings(names), download_wordnet=download_wordnet)
@@ -61,6 +68,11 @@ class CrawlingMethods(ProcessingMethods):
             with self._writing(settings, engine):
                 record_kinds(self._store, {name.text: name.kind for name in names})
                 meanings.record(self._store)
+                if caption_list:
+                    min_side = settings.model_dump()["filter"]["min_side"]
+                    work.shortlists = caption_list.search(
+                        engine, session, names, work.keywords, min_side, self._progress
+                    )
                 if want is None:
                     crawl_on(engine, session, work, self._progress)
                 else:
@@ -74,6 +86,29 @@ class CrawlingMethods(ProcessingMethods):
                     self._process(engine, settings, until, refit)
         return self.status()
 
+    def _is_given(self, crawl_setting: str) -> bool:
+        """Whether it was given to this `Run`, and is neither the run's own nor a default."""
+        return crawl_setting in merged(self._overrides).get("crawl", {})
+
+    def _with_captions(
+        self,
+        crawl: CrawlSettings,
+        captions: Location | None,
+        columns: Mapping[str, str] | None,
+        seed_urls: Sequence[str],
+    ) -> CrawlSettings:
+        """The settings with a caption list as their only source, unless others are given."""
+        if captions is None:
+            if columns or (CAPTIONS in crawl.sources and not seed_urls):
+                needs = "--column" if columns else "The source `captions`"
+                raise InputError(f"{needs} needs a list of captions. Give it with --captions PATH.")
+            return crawl
+        if seed_urls:
+            raise InputError("Give either --seed-url or --captions, not both.")
+        if self._is_given("sources") or CAPTIONS in crawl.sources:
+            return crawl
+        return crawl.model_copy(update={"sources": (CAPTIONS,)})
+
     def _with_cap(self, crawl: CrawlSettings, want: int, until: str | None) -> CrawlSettings:
         """The settings with the cap on downloads that goes with `want`."""
         if not (isinstance(want, int) and 1 <= want <= MAX_LIMIT):
@@ -82,7 +117,7 @@ class CrawlingMethods(ProcessingMethods):
             )
         if not until:
             raise InputError("`want` counts kept pictures, so `until` cannot be None.")
-        if "limit" not in merged(self._overrides).get("crawl", {}):
+        if not self._is_given("limit"):
             cap = min(max(crawl.limit, _DOWNLOADS_FOR_EACH_WANTED * want), MAX_LIMIT)
             return crawl.model_copy(update={"limit": cap})
         if crawl.limit < want:
@@ -93,10 +128,18 @@ class CrawlingMethods(ProcessingMethods):
         return crawl
 
     def crawl(
-        self, names: Iterable[str | Name], *, kind: Kind = "object", seed_urls: Sequence[str] = ()
+        self,
+        names: Iterable[str | Name],
+        *,
+        kind: Kind = "object",
+        seed_urls: Sequence[str] = (),
+        captions: Location | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> "Status":
         """Download only."""
-        return self.harvest(names, kind=kind, seed_urls=seed_urls, until=None)
+        return self.harvest(
+            names, kind=kind, seed_urls=seed_urls, captions=captions, columns=columns, until=None
+        )
 
     def demo(
         self,

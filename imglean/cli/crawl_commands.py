@@ -162,6 +162,8 @@ def _search(
                 want=want,
                 kind=searching.kind,
                 seed_urls=searching.seed_url or (),
+                captions=searching.captions,
+                columns=column_headings(searching.columns),
                 until=until,
                 refit=refit,
             )

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from crawler.providers import DEFAULT_SOURCES, SOURCES
-from imglean.cli.options import KindOption, Licence
+from crawler.providers import CAPTIONS, DEFAULT_SOURCES, SOURCES
+from imglean.cli.options import Columns, KindOption, Licence
 
 Sources = Annotated[
     list[str] | None,
     Option(
         "--source",
-        help=f"Where to search: {', '.join(SOURCES)}. Repeatable. "
+        help=f"Where to search: {', '.join(SOURCES)}, {CAPTIONS}. Repeatable. "
         f"Default: {', '.join(DEFAULT_SOURCES)}.",
     ),
 ]
@@ -64,6 +64,11 @@ class Searching:
         None
     )
     source: Sources = None
+    captions: Annotated[
+        str | None,
+        Option(metavar="PATH", help="A list of URLs and captions to search, on disk or S3."),
+    ] = None
+    columns: Columns = None
     licence: Licence = None
     seed_url: Annotated[
         list[str] | None, Option(metavar="URL", help="Crawl from this page, without searching.")

@@ -49,7 +49,7 @@ def test_a_round_aims_at_what_is_missing_and_at_most_doubles_within_the_limit():
     assert following(rows, missing=5).limit == 50
     assert following(rows).limit == 80 and following(rows, limit=45).limit == 45
     assert following(rows, limit=40) is None
-    assert [first_round(want, 300).limit for want in (5, 40, 200, 5000)] == [5, 16, 50, 300]
+    assert [first_round(want, 300).limit for want in (5, 40, 200, 5000)] == [5, 12, 25, 300]
 
 
 def test_a_name_that_has_run_dry_stops_until_it_has_a_new_stream():
@@ -75,7 +75,7 @@ class Interrupting(Progress):
         self.is_in_second_round |= message.startswith("Kept")
 
     def update(self, stage, done, total):
-        if self.is_in_second_round and stage == "downloading" and done > 18:
+        if self.is_in_second_round and stage == "downloading" and done > 14:
             raise KeyboardInterrupt
 
 
