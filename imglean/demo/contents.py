@@ -67,7 +67,8 @@ class Contents:
 
     def body(self, photo: Photo) -> bytes:
         if photo.fault == "copy":
-            return self.body(self.photos(photo.name)[photo.number % 5])
+            originals = [other for other in self.photos(photo.name)[:5] if not other.fault]
+            return self.body(originals[photo.number % len(originals)])
         if photo.fault == "html":
             return b"<!doctype html><title>Hotlinking is not allowed</title>"
         if photo.is_right is None and not photo.fault:

@@ -7,6 +7,7 @@ from urllib.request import urlopen
 import pytest
 
 from imglean import Name
+from imglean.demo.contents import Contents
 from imglean.demo.hosting import hosted_web
 
 pytestmark = pytest.mark.slow
@@ -81,3 +82,11 @@ def test_a_list_s_pictures_get_no_referer(web, crawls):
     gallery = f"{origin(web)}/gallery/0/"
     [row] = crawls.fetch([{"source": f"{gallery}0.jpg", "page_url": gallery}]).values()
     assert row["detail"] == "HTTP 403"
+
+
+@pytest.mark.parametrize("count", range(1, 7))
+def test_a_copy_is_of_a_sound_photo_however_few_a_name_has(count):
+    contents = Contents({"cup": []}, count, {})
+    photos = contents.photos("cup")
+    copies = {contents.body(photo) for photo in photos if photo.fault == "copy"}
+    assert copies and copies <= set(map(contents.body, photos[:count]))
