@@ -57,7 +57,7 @@ class Matcher:
 
     def still_listed(self, rows: pa.Table) -> Flags:
         """Whether each of the rows that it gave earlier may still be among its name's best."""
-        return rows["grade"].to_numpy() + 1 >= self._best.least[rows["owner"].to_numpy()]
+        return self._best.may_hold(rows["owner"].to_numpy(), rows["grade"].to_numpy())
 
     def _find(self, texts: pa.Array) -> Matches:
         texts = texts.fill_null("") if texts.null_count else texts
@@ -130,4 +130,4 @@ def _by_value(texts: pa.Array, function: Callable[[str], float]) -> Floats:
     encoded = texts.dictionary_encode()
     distinct = encoded.dictionary.view(pa.binary()).to_pylist()
     values = np.array([function(text.decode(errors="replace")) for text in distinct], float)
-    return values[encoded.indices.to_numpy()]
+    return values[np.asarray(encoded.indices)]

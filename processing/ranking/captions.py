@@ -72,6 +72,10 @@ class BestSoFar:
     def admit(self, owners: Integers, grades: Integers) -> Flags:
         return _admit(owners, grades, self.least, self._counts, self._room)
 
+    def may_hold(self, owners: Integers, grades: Integers) -> Flags:
+        """For candidates that were admitted, false where enough better ones have come since."""
+        return grades + 1 >= self.least[owners]
+
 
 @compiled
 def _admit(

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -143,7 +143,7 @@ def _character(letter: str) -> tuple[int, int]:
 @compiled
 def _read_words(
     data: Integers, at: int, end: int, characters: Integers, hashes: Integers, pauses: Flags
-) -> int:
+) -> Any:
     """Count one text's words, and give each one's hash and whether punctuation comes before it."""
     count, state, value, pause = np.uint64(0), _SPACE, 0, False
     place, one = np.uint64(at), np.uint64(1)
@@ -176,7 +176,7 @@ def _read_words(
 
 
 @compiled
-def _wide_character(data: Integers, at: int, end: int, characters: Integers) -> tuple[int, int]:
+def _wide_character(data: Integers, at: Any, end: int, characters: Integers) -> tuple[Any, Any]:
     """The table's entry for a character beyond ASCII, and its bytes. A stray byte is a pause."""
     lead = np.int64(data[at])
     length = 2 + (lead >= 0xE0) + (lead >= 0xF0)
@@ -194,7 +194,7 @@ def _wide_character(data: Integers, at: int, end: int, characters: Integers) -> 
 
 
 @compiled
-def _extended(key: int, word: int) -> int:
+def _extended(key: Any, word: int) -> int:
     return (key ^ key >> 29) * _JOIN + word
 
 
