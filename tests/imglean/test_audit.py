@@ -47,6 +47,7 @@ EXPECTED = [
     ("leak", "test/chair/small.jpg", "train/chair/large.jpg"),
     ("copy", "train/cup/a0.jpg", "train/cup/again.jpg"),
     ("conflict", f"train/chair/{HOSTILE}", "train/cup/flower.jpg"),
+    ("outlier", "test/chair/small.jpg", "train/chair/large.jpg"),  # A pagoda among chairs.
     ("broken", "test/cup/white.png"),
     ("broken", "train/cup/cut.jpg"),
     ("broken", "train/cup/empty.jpg"),
@@ -74,11 +75,11 @@ def test_a_folder_is_audited_and_left_as_it_was(dataset):
     assert summary(findings) == EXPECTED
     assert findings[0]["keep"] == findings[0]["sources"][0]
     assert findings[0]["splits"] == ["test", "train"]
-    assert [found["reason"] for found in findings[3:5]] == ["blank", "broken"]
+    assert [found["reason"] for found in findings[4:6]] == ["blank", "broken"]
     assert state(dataset) == before
     document = html.parse(page)
-    assert document.xpath("//section/@id") == ["leak", "copy", "conflict", "broken"]
-    assert [url[:11] for url in document.xpath("//img/@src")] == ["data:image/"] * 7
+    assert document.xpath("//section/@id") == ["leak", "copy", "conflict", "outlier", "broken"]
+    assert [url[:11] for url in document.xpath("//img/@src")] == ["data:image/"] * 9
     assert f"train/chair/{HOSTILE}" in document.xpath("//bdi/text()")
 
 
