@@ -3,11 +3,12 @@
 import hashlib
 from collections import deque
 from collections.abc import Iterable
-from itertools import islice
+from itertools import filterfalse, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cluster.run.removals import Removals
 from cluster.run.rows import CANDIDATE, Row, to_table
 from cluster.store import Store
 from cluster.store.tables import read_table, to_parquet
@@ -26,7 +27,7 @@ _STEP_ROWS = 1000  # Few enough that workers are never kept waiting.
 
 def store_list(store: Store, rows: Iterable[Row]) -> dict[str, int]:
     """Copy a list into the run's frontier. Gives each part's key and number of rows."""
-    parts, remaining = {}, iter(rows)
+    parts, remaining = {}, filterfalse(Removals.read(store).covers, rows)
     while part := list(islice(remaining, _PART_ROWS)):
         data = to_parquet(to_table(part, CANDIDATE))
         key = f"frontier/lists/{hashlib.sha256(data).hexdigest()[:32]}.parquet"

@@ -40,6 +40,7 @@ class Reason(StrEnum):
     CRASHED = "crashed", "The image crashed or hung its worker."
     OUT_OF_MEMORY = "out_of_memory", "There was not enough memory to work on the image."
     LOST = "lost", "Its stored bytes were damaged, and its source no longer gives them."
+    REMOVED = "removed", "`imglean remove` has erased it from the run. It gets no row."
     TOO_SMALL = "too_small", "The shorter side is under the minimum."
     DUPLICATE = "duplicate", "An exact copy of another image of this name."
     NEAR_DUPLICATE = "near_duplicate", "An edited copy of a better image of this name."

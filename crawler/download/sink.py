@@ -8,6 +8,7 @@ from functools import partial
 
 from cluster.engine import WorkerLost
 from cluster.engine.watchdog import exit_if_stuck
+from cluster.run.removals import Removals
 from cluster.run.shards import WEB_SHARDS, Shard
 from cluster.store import Store
 from crawler.config import CrawlSettings
@@ -41,6 +42,7 @@ class ImageSink:
                 max_side=settings.resize,
                 quality=settings.jpeg_quality,
             )
+        self._removals = Removals.read(store)
         self._decodes = bool(settings.resize)
         # More than one thread, since a single busy host leaves the other workers' cores free.
         threads = 1 if isolate else min(4, os.cpu_count() or 1)
@@ -66,6 +68,8 @@ class ImageSink:
                 self._count(-len(body))
         else:
             image = self._admit(body)
+        if self._removals.covers({"id": image.id, "final_url": job.url}):
+            raise Refusal(Reason.REMOVED)
         self._outbox.finished(Outcome(job, self._shard.add(image) | {"final_url": job.url}))
         if self._shard.is_full:
             self.seal()

@@ -67,6 +67,9 @@ class Frontier:
 
     def download(self, row: Row, priority: int, referer: str | None = None) -> None:
         """Queue a row's image. `on_row` gets the finished row, perhaps within this call."""
+        if self.journal.removals.covers(row):
+            self.settle(row, failure(Refusal(Reason.REMOVED)) | {"stamp": self._caps})
+            return
         if (result := self.db.result(row["source"])) is not None:
             self.settle(row, result)
             return
@@ -106,6 +109,8 @@ class Frontier:
     def page(self, url: str, priority: int) -> tuple[str, Result | None]:
         """As `search`, for a web page or a sitemap."""
         try:
+            if self.journal.removals.covers({"source": url}):
+                raise Refusal(Reason.REMOVED)
             return self._ask(Job("page", url, group_of(web_url(url))), page_key(url), priority)
         except Refusal as refusal:
             return page_key(url), failure(refusal)
@@ -161,6 +166,8 @@ class Frontier:
     def _is_final(self, outcome: Result, is_recent: bool) -> bool:
         # Without a stamp it was no download, but a refusal that the plan makes anew each time.
         if outcome["stamp"] is None or _is_worth_retrying(outcome["reason"], is_recent):
+            return False
+        if outcome["id"] and outcome["offset"] is None:  # `compact` has given up its bytes.
             return False
         return outcome["reason"] not in CAPPED or outcome["stamp"] == self._caps
 

@@ -11,9 +11,11 @@ from dataclasses import asdict
 import orjson
 import pyarrow as pa
 
+from cluster.run.removals import Removals
 from cluster.run.rows import Log, Row, row_log
 from cluster.store import Store
 from crawler.messages import LogLengths, Pause, Result
+from processing.reasons import Reason
 
 _PAUSES = "frontier/pauses.json"
 _ANSWERS = pa.schema({"key": pa.string(), "reason": pa.string(), "result": pa.binary()})
@@ -46,7 +48,7 @@ class Journal:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.rows, self.answers = row_log(store), answer_log(store)
-        self.pauses = read_pauses(store)
+        self.pauses, self.removals = read_pauses(store), Removals.read(store)
         self._rows: list[Row] = []
         self._answers: list[Row] = []
         self._held: dict[str, list[Row]] = {}  # By unwritten shard.
@@ -60,11 +62,13 @@ class Journal:
                 yield number, key, reason, result
 
     def add_answer(self, key: str, result: Result) -> None:
+        result = self.removals.without_removed(result)
         row = {"key": key, "reason": result.get("reason"), "result": orjson.dumps(result)}
         self._answers.append(row)
 
     def add_row(self, row: Row) -> None:
-        self._held.get(row.get("shard", ""), self._rows).append(row)
+        if row.get("reason") != Reason.REMOVED and not self.removals.covers(row):
+            self._held.get(row.get("shard", ""), self._rows).append(row)
 
     def add_pauses(self, pauses: dict[str, Pause]) -> None:
         self.pauses |= pauses
