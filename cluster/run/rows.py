@@ -113,6 +113,11 @@ class Log:
         segments = find_segments(self._store, self._sizes)
         return (read_segment(self._store, segment, columns, self._schema) for segment in segments)
 
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """Read the whole log into one table."""
+        empty = self._schema.empty_table().select(columns or self._schema.names)
+        return pa.concat_tables([empty, *self.tables(columns)])
+
 
 def row_log(store: Store) -> Log:
     """Open the log of rows. A row file commits the shards that it names, so they come first."""

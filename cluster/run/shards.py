@@ -19,6 +19,7 @@ from cluster.errors import DamageError
 from cluster.run.manifest import read_settings
 from cluster.store import Store
 from processing.images.intake import Arrival
+from processing.reasons import Reason, Refusal
 
 WEB_SHARDS, FILE_SHARDS = "shards/web", "shards/files"
 
@@ -86,16 +87,44 @@ def rewrite_shard(store: Store, key: str, images: Iterable[StoredImage]) -> None
     store.write(key, [*blocks, _END])
 
 
+def pack_shard(store: Store, key: str, images: Iterable[StoredImage]) -> list[StoredImage]:
+    """Write a shard again without holes, and return its images with their new offsets."""
+    packed, size = [], 0
+    for image in images:
+        packed.append(image._replace(offset=size + _BLOCK))
+        size += _BLOCK + _padded(len(image.data))
+    rewrite_shard(store, key, packed)
+    return packed
+
+
+def is_packed(places: Iterable[tuple[int, int]], size: int) -> bool:
+    """Tell whether images at these offsets and lengths fill a shard of `size` bytes."""
+    end = 0
+    for offset, length in sorted(places):
+        if offset != end + _BLOCK:
+            return False
+        end = offset + _padded(length)
+    return size == end + len(_END)
+
+
 def read_image(store: Store, row: Mapping[str, Any]) -> bytes:
     """Read the image that a row's `id`, `shard`, `offset` and `length` name.
 
-    Raises `DamageError` unless the bytes are those that were stored.
+    Raises `DamageError` unless the bytes are those that were stored, and `Refusal` if they were
+    given up. An offset from before a compaction is only slower.
     """
     key, image_id = row["shard"], row["id"]
+    if row["offset"] is None:
+        raise Refusal(Reason.LOST, "`compact --dropped` has given up its bytes")
     try:
         data = intact_image(store, row, partial(store.read_range, key))
     except KeyError:
         raise DamageError(store.location, key, "is missing") from None
+    if data is None:
+        with suppress(DamageError):
+            data = next(
+                (image.data for image in read_shard(store, key) if image.id == image_id), None
+            )
     if data is None:
         raise _wrong_bytes(store, key, image_id)
     return data

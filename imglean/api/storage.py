@@ -1,6 +1,6 @@
 """The methods of `Run` that add to its stored images, and check them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from cluster.engine import open_engine
 from cluster.errors import DamageError, InputError, check_choice
-from cluster.run.manifest import read_settings, writing
+from cluster.run.manifest import writing
 from cluster.store import open_store
 from crawler.keywords.names import Kind
 from imglean.api.base import RunBase
@@ -86,17 +86,6 @@ class StorageMethods(RunBase):
             remarks.append(str(error))
         status = self.status()
         return replace(status, remarks=[*remarks, *changes.remarks(), *status.remarks])
-
-    def move(self, name: str | None, ids: str | Iterable[str], to: str | None) -> None:
-        """Move a name's images to another name, which may be new, or with None move them back.
-
-        A move is a label, and accepts the images there. Tables and exports follow at once, and
-        `process` ranks them under the new name. `name` may be the old or the new one to move back.
-        """
-        from imglean.maintenance.moving import move_pictures
-
-        read_settings(self._store)
-        move_pictures(self._store, name, [ids] if isinstance(ids, str) else list(ids), to)
 
     def verify(self, *, repair: bool = False) -> "Verification":
         """Read all that the run stores, and report what is damaged or missing.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from cluster.errors import ImgleanError, InputError
+from cluster.errors import ImgleanError
 from imglean.cli.app import app
 from imglean.cli.options import (
     Columns,
@@ -61,23 +61,6 @@ def add(
             scale=scale,
         )
     conclude(result, common.json)
-
-
-@app.command()
-def move(
-    run: RunArgument,
-    name: Annotated[str, Argument(help='The name that they have now, or "" for none.')],
-    ids: Annotated[list[str], Argument(metavar="ID...", help="Ids, or their first digits.")],
-    to: Annotated[str | None, Option(metavar="NAME", help="The name to move them to.")] = None,
-    undo: Annotated[bool, Option("--undo", help="Take their move back.")] = False,
-) -> None:
-    """Move pictures to another name, as a label that can be taken back."""
-    from imglean.run import Run
-
-    if undo == (to is not None):
-        raise InputError("Give either --to NAME or --undo.")
-    Run(run).move(name or None, ids, to)
-    say(f"Pictures moved {'back' if undo else f'to {to}'}: {len(set(ids)):,}.")
 
 
 @app.command()

@@ -18,10 +18,13 @@ def read_kinds(store: Store) -> dict[str, str]:
 
 def record_kinds(store: Store, kinds: Mapping[str, str]) -> None:
     """Store the names' kinds. "object" is the default, and does not replace an earlier kind."""
-    earlier = read_kinds(store)
-    updated = earlier | {name: kind for name, kind in kinds.items() if kind != "object"}
-    if updated != earlier:
-        store.write_json(KINDS, updated)
+    if stated := {name: kind for name, kind in kinds.items() if kind != "object"}:
+        replace_kinds(store, read_kinds(store) | stated)
+
+
+def replace_kinds(store: Store, kinds: Mapping[str, str]) -> None:
+    if kinds != read_kinds(store):
+        store.write_json(KINDS, kinds)
 
 
 def is_stored_kind(value: object) -> bool:

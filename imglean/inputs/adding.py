@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster.progress import Progress
+from cluster.run.removals import Removals
 from cluster.run.rows import (
     CANDIDATE,
     OUTCOME,
@@ -32,6 +33,7 @@ from imglean.inputs.changes import (
     find_departures,
     is_present,
     key_of,
+    listed_name,
     pair_moves,
 )
 from imglean.inputs.containers import PictureReader
@@ -58,12 +60,15 @@ def add_files(
     with closing(PictureReader()) as reader:
         log = row_log(store)
         earlier = _current_file_rows(log)
+        files = _renamed(files, earlier)
         gone, elsewhere = find_departures(source, files, earlier)
         moves = pair_moves(files, earlier, gone, elsewhere, reader)
         moved = {key_of(row) for row in moves.values()}
         gone = [row for row in gone if key_of(row) not in moved]
         _carry_labels(store, moves, earlier)
-        intake = _Intake(reader, max_pixels, Changes(gone=len(gone), is_synced=sync))
+        intake = _Intake(
+            reader, max_pixels, Removals.read(store), Changes(gone=len(gone), is_synced=sync)
+        )
 
         most = min(max(len(files) // _SHARDS, _SHARD_FILES[0]), _SHARD_FILES[1])
         rows: list[Row] = []
@@ -82,12 +87,17 @@ def add_files(
     return intake.changes
 
 
+class _RemovedError(Exception):
+    """The file is one that `remove` has erased from the run. It gets no row."""
+
+
 @dataclass
 class _Intake:
     """Fills a shard with files, and counts what became of them."""
 
     reader: PictureReader
     max_pixels: int
+    removals: Removals
     changes: Changes
     shard: Shard = field(default_factory=lambda: Shard(FILE_SHARDS))
 
@@ -96,10 +106,19 @@ class _Intake:
 
         One row file must hold them all, so that a kill cannot part the halves of a move.
         """
+        try:
+            return self._rows_for(file, known, origin)
+        except _RemovedError:
+            self.changes.removed += 1
+            return []
+
+    def _rows_for(self, file: LocalFile, known: Row | None, origin: Row | None) -> list[Row]:
+        if self.removals.covers(file.row):
+            raise _RemovedError
         stamp = file_stamp(file.path, self.max_pixels)
         if known:
             return list(self._updates(file, stamp, known))
-        outcome = _outcome(origin) if origin and origin["id"] else self._store(file, None)
+        outcome = _outcome(origin) if origin and origin["offset"] else self._store(file, None)
         row = with_outcome(file.row, outcome | {"stamp": stamp})
         if origin:
             self.changes.moved += 1
@@ -138,7 +157,27 @@ class _Intake:
             image = admit(self.reader.read(file.path), self.max_pixels)
         except Refusal as refusal:
             return failure(refusal)
+        if self.removals.has_id(image.id):
+            raise _RemovedError
         return _outcome(known) if known and known["id"] == image.id else self.shard.add(image)
+
+
+def _renamed(files: Sequence[LocalFile], earlier: dict[Key, Row]) -> Sequence[LocalFile]:
+    """Give files the names that theirs were renamed to. New files follow their neighbours."""
+    renamed = {
+        (listed_name(row), source): name
+        for (name, source), row in earlier.items()
+        if row["listed_as"] is not None
+    }
+    if not renamed:
+        return files
+    usual = {key[0]: renamed[key] for _, row in files if (key := key_of(row)) in renamed}
+    unique: dict[Key, LocalFile] = {}
+    for path, row in files:
+        if (key := key_of(row)) not in earlier and key[0] in usual:
+            row = row | {"name": renamed.get(key, usual[key[0]]), "listed_as": key[0] or ""}
+        unique.setdefault(key_of(row), LocalFile(path, row))
+    return list(unique.values())
 
 
 def _outcome(row: Row) -> Row:

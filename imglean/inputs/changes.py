@@ -26,6 +26,7 @@ class Changes:
     unchanged: int = 0
     gone: int = 0
     unreadable: int = 0  # Stored before, and not readable now.
+    removed: int = 0  # Passed over, because `remove` has erased them from the run.
     is_synced: bool = False
 
     def remarks(self) -> list[str]:
@@ -36,6 +37,7 @@ class Changes:
             "unchanged": self.unchanged,
             "gone": self.gone,
             "unreadable now (the stored copies stay)": self.unreadable,
+            "passed over, since they were removed": self.removed,
         }
         if not any(counts.values()):
             return []
@@ -51,6 +53,11 @@ class Changes:
 
 def key_of(row: Row) -> Key:
     return row.get("name"), row["source"]
+
+
+def listed_name(row: Row) -> str | None:
+    """Return the name that a stored row's source gave it, before any renaming."""
+    return (row["name"] if row["listed_as"] is None else row["listed_as"]) or None
 
 
 def file_stamp(path: Path | Packed, max_pixels: int) -> str | None:
@@ -86,7 +93,7 @@ def find_departures(
         if row["catalogue"]:
             is_own = row["catalogue"] == root
         elif is_folder:
-            folders = row["name"] or "", row["file_dir"] or ""
+            folders = listed_name(row) or "", row["file_dir"] or ""
             is_own = Path(root, *folders, row["file_name"] or "") == Path(row["source"])
         else:
             is_own = row["source"] in named

@@ -94,17 +94,22 @@ def _meaning(name: Name, wordnet: Any) -> Meaning:
     )
 
 
+def example_jpeg(data: bytes) -> bytes:
+    """Make the small copy that a run keeps of an example. Raises `Refusal`."""
+    from processing.images.decoding import decode, encode_jpeg
+
+    return encode_jpeg(decode(data, _EXAMPLE_SIDE).rgb, 92)
+
+
 def _examples(name: Name) -> list[bytes]:
     if not name.examples:
         return []
-    from processing.images.decoding import decode, encode_jpeg
-
     if len(files := picture_files(name.examples)) > _MAX_EXAMPLES:
         raise InputError(f"{name.text!r} has {len(files):,} examples. The most is {_MAX_EXAMPLES}.")
     jpegs = []
     for file in files:
         try:
-            jpegs.append(encode_jpeg(decode(read_file(file.path), _EXAMPLE_SIDE).rgb, 92))
+            jpegs.append(example_jpeg(read_file(file.path)))
         except Refusal as refusal:
             raise InputError(f"{file.text}, an example of {name.text!r}: {refusal}") from None
     return jpegs

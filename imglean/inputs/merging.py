@@ -4,12 +4,11 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
-import pyarrow as pa
-
 from cluster.errors import DamageError, InputError
 from cluster.progress import Progress
 from cluster.run.manifest import read_settings
-from cluster.run.rows import SCHEMA, Row, check_row_log, current_rows, row_log
+from cluster.run.removals import Removals, mark
+from cluster.run.rows import Row, check_row_log, current_rows, row_log
 from cluster.run.shards import FILE_SHARDS, WEB_SHARDS, Shard, read_shard
 from cluster.store import Store
 from imglean.dataset.corrections import append_correction, read_corrections
@@ -28,6 +27,10 @@ def check_mergeable(store: Store, other: Store) -> None:
     if other == store:
         raise InputError(f"{store.location} cannot be added to itself.")
     check_row_log(other)
+    if Removals.read(other).unfinished:
+        raise InputError(
+            f"Finish the removal in {other.location} first: run `imglean remove` again."
+        )
 
 
 def merge_run(store: Store, other: Store, overrides: Row, progress: Progress) -> Changes:
@@ -38,24 +41,26 @@ def merge_run(store: Store, other: Store, overrides: Row, progress: Progress) ->
     """
     log, changes = row_log(store), Changes()
     keys = ["name", "source", "order", "id", "reason"]
-    empty = SCHEMA.empty_table()
-    own = current_rows(pa.concat_tables([empty.select(keys), *log.tables(keys)])).to_pylist()
+    own, removals = current_rows(log.read(keys)).to_pylist(), Removals.read(store)
     has_bytes = {key_of(row): bool(row["id"]) for row in own}
-    theirs = current_rows(pa.concat_tables([empty, *row_log(other).tables()]))
+    theirs = current_rows(row_log(other).read())
     by_shard: dict[str | None, list[int]] = defaultdict(list)
-    for place, row in enumerate(theirs.select(["name", "source", "shard"]).to_pylist()):
+    rows = (row for batch in theirs.to_batches(_ROWS_AT_ONCE) for row in batch.to_pylist())
+    for place, row in enumerate(rows):
         known = has_bytes.get(key_of(row))
-        if known is None or (row["shard"] and not known):
-            by_shard[row["shard"]].append(place)
+        if removals.covers(row):
+            changes.removed += 1
+        elif known is None or (row["offset"] and not known):
+            by_shard[row["offset"] and row["shard"]].append(place)
         else:
             changes.unchanged += 1
-    _merge_user_input(store, other)
+    _merge_user_input(store, other, removals)
     total = sum(map(len, by_shard.values()))
     for key, places in by_shard.items():
         for batch in theirs.take(places).to_batches(None if key else _ROWS_AT_ONCE):
-            rows = [row | overrides for row in batch.to_pylist()]
-            log.append(_copy_shard(store, other, key, rows) if key else rows)
-            changes.new += len(rows)
+            new = [row | overrides | {"shard": None} for row in batch.to_pylist()]
+            log.append(_copy_shard(store, other, key, new) if key else new)
+            changes.new += len(new)
             progress.update("merging", changes.new, total)
     return changes
 
@@ -74,25 +79,35 @@ def _copy_shard(store: Store, other: Store, key: str, rows: list[Row]) -> list[R
     return copied
 
 
-def _merge_user_input(store: Store, other: Store) -> None:
+def _merge_user_input(store: Store, other: Store, removals: Removals) -> None:
     given = Labels.read(store).given
     verdicts = [
         (name, image, label)
         for name, image, label in Labels.read(other).as_verdicts()
-        if (name, image) not in given and not (isinstance(label, str) and (label, image) in given)
+        if not removals.has_id(image)
+        and (name, image) not in given
+        and not (isinstance(label, str) and (label, image) in given)
     ]
     if verdicts:
         append_labels(store, verdicts)
     corrected = read_corrections(store)
     for name, corrections in read_corrections(other).items():
         for image in corrections.keys() - corrected.get(name, {}).keys():
-            append_correction(store, name, image, corrections[image])
+            if not removals.has_id(image):
+                append_correction(store, name, image, corrections[image])
     record_kinds(store, read_kinds(other) | read_kinds(store))
     own, copy = read_meanings(store), partial(_copy_example, store, other)
     record_meanings(
         store,
         {
-            name: replace(meaning, examples=list(map(copy, meaning.examples)))
+            name: replace(
+                meaning,
+                examples=[
+                    copy(key)
+                    for key in meaning.examples
+                    if mark("example", key) not in removals.marks
+                ],
+            )
             for name, meaning in read_meanings(other).items()
             if name not in own
         },

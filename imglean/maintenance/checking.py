@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from cluster.errors import DamageError, InputError
 from cluster.progress import Progress
 from cluster.run.manifest import MANIFEST, last_row_number, log_numbers, read_settings
+from cluster.run.removals import REMOVALS, Removals
 from cluster.run.rows import SCHEMA, Row, current_rows, missing_row_files
 from cluster.run.shards import intact_image, read_shard
 from cluster.store import Store
@@ -140,8 +141,8 @@ def shard_reader(store: Store, key: str) -> Callable[[int, int], bytes]:
 def _check_shard(store: Store, key: str, places: pa.Table) -> Damage | None:
     rows: list[Row] = places.to_pylist()
     try:
-        held = {(image.id, image.offset, len(image.data)) for image in read_shard(store, key)}
-        if all((row["id"], row["offset"], row["length"]) in held for row in rows):
+        held = {(image.id, len(image.data)) for image in read_shard(store, key)}
+        if all((row["id"], row["length"]) in held for row in rows):
             return None
         problem = "does not hold the pictures that its rows name"
     except DamageError as error:
@@ -154,7 +155,13 @@ def _check_shard(store: Store, key: str, places: pa.Table) -> Damage | None:
 
 def check_records(store: Store, progress: Progress) -> list[Damage]:
     """Check everything but the manifest, the row log and the shards."""
-    keys = [KINDS, MEANINGS, RESULTS, *(key for folder in _FOLDERS for key in store.list(folder))]
+    keys = [
+        KINDS,
+        MEANINGS,
+        REMOVALS,
+        RESULTS,
+        *(key for folder in _FOLDERS for key in store.list(folder)),
+    ]
     check = partial(_check_record, store, frozenset(label_files(store)))
     damage = []
     with ThreadPoolExecutor(_THREADS) as threads:
@@ -187,6 +194,8 @@ def _read_record(store: Store, labels: frozenset[str], key: str) -> set[str]:
     folder = key.partition("/")[0]
     if key == KINDS:
         read_kinds(store)
+    elif key == REMOVALS:
+        Removals.read(store)
     elif key == MEANINGS:
         return {key for meaning in read_meanings(store).values() for key in meaning.examples}
     elif folder == EXAMPLES:

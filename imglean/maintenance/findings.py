@@ -1,4 +1,4 @@
-"""What `verify` reports."""
+"""What `verify`, `remove` and `compact` report."""
 
 from dataclasses import dataclass, field
 
@@ -26,3 +26,21 @@ class Verification:
     @property
     def ok(self) -> bool:
         return not self.damage
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What a takedown removed, or in a dry run would remove."""
+
+    pictures: int
+    near_copies: int  # How many of those are only edited copies of the ones that were asked for.
+    names: dict[str | None, int]  # The number of rows under each.
+    rows: list[dict[str, str | None]]  # Each has `id`, `name` and `source`.
+    dry_run: bool
+
+
+@dataclass(frozen=True)
+class Compaction:
+    bytes_before: int
+    bytes_after: int
+    discarded: int  # Dropped pictures whose bytes were given up.

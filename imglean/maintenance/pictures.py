@@ -55,7 +55,9 @@ class PictureRepair:
         self._last_stored: dict[str, Row] = {}  # By source.
         for row in history:
             if row["id"]:
-                self._stored[row["shard"]][row["id"]] = self._last_stored[row["source"]] = row
+                self._last_stored[row["source"]] = row
+            if row["offset"]:
+                self._stored[row["shard"]][row["id"]] = row
         broken = {(found.key, image_id) for found in damage for image_id in found.images}
         self._broken: dict[str, list[Row]] = defaultdict(list)  # Current rows, by shard.
         for row in current:

@@ -15,6 +15,7 @@ from pydantic_core import from_json
 
 from cluster.errors import DamageError, InputError
 from cluster.run.manifest import MANIFEST, write_manifest
+from cluster.run.removals import REMOVALS, Removals
 from cluster.run.rows import SCHEMA, Row, current_rows, to_table, tombstone
 from cluster.store import Store
 from cluster.store.regroup import check_scattered
@@ -38,6 +39,7 @@ from imglean.maintenance.findings import Damage
 from imglean.settings import resolve
 
 QUARANTINE = "damaged"
+_MARK = re.compile(rb'"([0-9a-f]{32})"')
 _LABEL = re.compile(rb'\{\s*"name".*?"accepted"\s*:\s*\w+\s*\}', re.DOTALL)
 
 
@@ -153,6 +155,13 @@ def repair_records(store: Store, damage: list[Damage], quarantine: Quarantine) -
             remarks.append(
                 f"The kinds of {len(kinds):,} names were saved. If others are creators or places, "
                 "add or crawl them again with --kind."
+            )
+        elif key == REMOVALS:
+            marks = _MARK.findall(quarantine.keep(key).partition(b"unfinished")[0])
+            Removals({found.decode() for found in marks}).write(store)
+            remarks.append(
+                f"Entries saved from the record of removals: {len(marks):,}. Pictures whose "
+                "entries are lost could be crawled or added again."
             )
         elif key.startswith("splits/"):
             record = _readable_part(quarantine.keep(key))

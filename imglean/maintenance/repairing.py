@@ -18,6 +18,7 @@ from imglean.maintenance.checking import (
 )
 from imglean.maintenance.findings import Verification
 from imglean.maintenance.pictures import PictureRepair
+from imglean.maintenance.purging import finish_removal
 from imglean.maintenance.records import Quarantine, repair_manifest, repair_records, repair_row_log
 from imglean.maintenance.sources import open_sources
 from imglean.settings import resolve
@@ -41,6 +42,9 @@ def repair_run(
         row_damage, row_remarks = repair_row_log(store, quarantine)
         record_damage = check_records(store, progress)
         remarks += row_remarks + repair_records(store, record_damage, quarantine)
+
+        if finish_removal(store):  # Before any picture is taken again.
+            remarks.append("An interrupted removal was finished.")
 
         log = read_row_log(store, [*PLACE, "name", "source", "order", "reason"])
         _, shard_damage = check_shards(store, log.table, progress)

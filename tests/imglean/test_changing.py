@@ -5,9 +5,11 @@ import shutil
 import pytest
 
 from cluster.store import open_store
-from imglean import InputError, Run
+from imglean import InputError, Name, Run
 from imglean.dataset import label_log
+from imglean.dataset.kinds import read_kinds
 from imglean.dataset.labels import append_labels, label_files, read_labels
+from imglean.dataset.meanings import read_meanings
 from tests.support.pictures import KEEP_PAINTED, write_pools
 
 
@@ -76,6 +78,60 @@ def test_a_picture_moves_on_and_back_and_a_name_can_be_emptied(run):
     ):
         with pytest.raises(InputError, match=message):
             run.move(*wrong)
+
+
+def verdicts(run):
+    columns = "name", "status", "reason", "label"
+    return {(row["source"], row["id"]): [row[column] for column in columns] for row in run.rows()}
+
+
+@pytest.mark.slow
+def test_everything_follows_a_renamed_name(run, processed, tmp_path):
+    store = open_store(tmp_path / "run")
+    run.export(tmp_path / "before", split="50/50")
+    chairs, cups = ([row["id"] for row in run.rows(names=name)] for name in ("chair", "cup"))
+    run.label("chair", chairs[0], False)
+    run.move("chair", chairs[1], "cup")
+    run.label("cup", chairs[1], False)
+    run.move("cup", cups[0], "chair")
+    run.add(processed / "photos", kind="creator", names=[Name("chair", description="to sit on")])
+    run.add(write_pools(tmp_path / "more", ["key"], 1, 0))
+    with pytest.raises(InputError, match="exists already"):
+        run.rename("chair", "cup")
+    expected = {
+        key: [name.replace("chair", "seat"), *rest] for key, (name, *rest) in verdicts(run).items()
+    }
+    for _ in range(2):  # As after a kill.
+        assert "Not fully processed" in run.rename("chair", "seat").remarks[0]
+        assert verdicts(run) == expected and found(run) == {"cup": 10, "key": 1, "seat": 12}
+    assert (read_kinds(store).keys(), read_meanings(store).keys()) == ({"cup", "seat"}, {"seat"})
+    run.export(tmp_path / "after", split="50/50", names=["seat", "cup"])
+    before, after = (
+        {file.stem: file.parts[-3] for file in tmp_path.glob(f"{out}/*/*/*.jpg")}
+        for out in ("before", "after")
+    )
+    assert after and all(before.get(image, split) == split for image, split in after.items())
+
+    assert "22 unchanged" in run.add(processed / "photos", sync=True).remarks[0]
+    run.move("seat", chairs[1], None)
+    run.process(until="filter")
+    assert found(run) == {"cup": 9, "key": 1, "seat": 13} and run.verify().ok
+
+
+@pytest.mark.slow
+def test_merged_names_keep_their_labels_and_take_their_folders_new_files(tmp_path):
+    photos, run = (
+        write_pools(tmp_path / "photos", ["chair", "cup", "key"], 2, 0),
+        Run(tmp_path / "run"),
+    )
+    run.add(photos)
+    chairs, cups, _ = ([row["id"] for row in run.rows(names=name)] for name in found(run))
+    run.label("chair", chairs[0], False)
+    run.move("cup", cups[0], "chair")
+    run.merge(["chair", "cup"], "key")
+    write_pools(photos, ["cup"], 1, 0, first=50)
+    assert "1 new, 6 unchanged" in run.add(photos).remarks[0] and found(run) == {"key": 7}
+    assert read_labels(open_store(tmp_path / "run")) == {"key": {chairs[0]: False, cups[0]: True}}
 
 
 def test_label_files_are_merged_and_a_slow_writer_keeps_its_place(tmp_path, monkeypatch):
