@@ -1,6 +1,7 @@
 """A run, and everything that can be done to one. The command line is a thin layer over this."""
 
 from imglean.api.auditing import AuditingMethods
+from imglean.api.changing import ChangingMethods
 from imglean.api.crawling import CrawlingMethods
 from imglean.api.exporting import ExportingMethods
 from imglean.api.recognition import RecognitionMethods
@@ -11,6 +12,7 @@ from imglean.api.searching import SearchingMethods
 class Run(
     CrawlingMethods,
     AuditingMethods,
+    ChangingMethods,
     SearchingMethods,
     ReviewingMethods,
     ExportingMethods,

@@ -10,7 +10,17 @@ from imglean.cli.app import app
 __all__ = ["app", "main"]
 
 # Each module adds its commands to `app`, and imports the product only when one of them runs.
-for _topic in ("crawl", "storage", "process", "audit", "search", "export", "identify", "shape"):
+for _topic in (
+    "crawl",
+    "storage",
+    "change",
+    "process",
+    "audit",
+    "search",
+    "export",
+    "identify",
+    "shape",
+):
     import_module(f"imglean.cli.{_topic}_commands")
 
 

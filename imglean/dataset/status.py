@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from cluster.run.removals import Removals
 from cluster.store import Store
 from crawler.frontier.summary import CrawlSummary
 from imglean.dataset.attention import CAUSES, Concern, find_concerns, urgency
@@ -86,6 +87,8 @@ def status_from(store: Store, summaries: Mapping[str | None, NameSummary]) -> St
         concerns = find_concerns(summary, limit, run_names, wanted)
         names.append(NameStatus(name, *counts, shortfall, summary.prototypes, concerns, wanted))
     remarks = crawl.remarks()
+    if Removals.read(store).unfinished:
+        remarks.append("A removal was interrupted. Run `imglean remove RUN --yes` to finish it.")
     if waiting := sum(map(awaits_ranking, summaries.values())):
         remarks.append(f"Not fully processed: {waiting:,} of the names. Run `imglean process`.")
     has_report = any(summary.page for summary in summaries.values())

@@ -37,6 +37,7 @@ def current_entries(store: Store, feature_files: Sequence[str]) -> pa.Table:
     for table in name_tables(store, _COLUMNS):
         reason = table["reason"].fill_null("")
         is_empty = pc.is_in(reason, pa.array([Reason.BLANK.value, Reason.PLACEHOLDER.value]))
+        is_empty = pc.or_(is_empty, table["offset"].is_null())  # Its bytes were given up.
         is_searched = table["order"].is_valid()
         is_wrong = pc.and_(pc.equal(reason, Reason.LOW_SCORE.value), is_searched)
         table = table.filter(pc.invert(pc.or_(is_empty, is_wrong))).select(_COLUMNS)

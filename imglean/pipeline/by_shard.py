@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _BATCH = 32
 # An empty object under this folder marks an image whose fault may pass, such as a lack of memory.
-_RETRIES = "parts/retry"
+RETRIES = "parts/retry"
 _TRANSIENT = (Reason.CRASHED, Reason.OUT_OF_MEMORY)
 
 
@@ -113,8 +113,8 @@ def _run_tasks(
 def retries_by_part(store: Store) -> dict[str, list[str]]:
     """For each part with faults that may pass, the ids of the images that have them."""
     marked: dict[str, list[str]] = {}
-    for marker in store.list(_RETRIES):
-        part, _, image_id = marker.removeprefix(f"{_RETRIES}/").rpartition("/")
+    for marker in store.list(RETRIES):
+        part, _, image_id = marker.removeprefix(f"{RETRIES}/").rpartition("/")
         marked.setdefault(part, []).append(image_id)
     return marked
 
@@ -126,7 +126,7 @@ def delete_stale_parts(store: Store, stage: str, current: Collection[str]) -> No
 
 
 def _marker(part: str, image_id: str) -> str:
-    return f"{_RETRIES}/{part}/{image_id}"
+    return f"{RETRIES}/{part}/{image_id}"
 
 
 def _fetch_models(stages: Collection[ImageStage], models: Models, progress: Progress) -> None:

@@ -41,7 +41,11 @@ def stored_thumbnails(store: Store, shard: str) -> dict[str, bytes]:
 
 def visible_thumbnail(store: Store, row: Row, stored: bytes) -> bytes:
     """Give the stored thumbnail, or a new one if laying it on white may have made it blank."""
-    if row["format"] == "jpg" or not _is_pale(np.asarray(_opened(stored)).reshape(-1, 3), 0.8):
+    if (
+        row["format"] == "jpg"
+        or row["offset"] is None
+        or not _is_pale(np.asarray(_opened(stored)).reshape(-1, 3), 0.8)
+    ):
         return stored
     return encode_thumbnail(visible_pixels(read_image(store, row), THUMBNAIL_SIDE))
 
