@@ -7,10 +7,8 @@ therefore finishes the same round, and goes on from the same verdicts.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from cluster.engine import Engine
 from cluster.progress import Progress
 from crawler.frontier.allocation import JUDGED_COLUMNS, first_round, next_round
-from crawler.frontier.driver import crawl_on
 from crawler.frontier.journal import log_lengths
 from crawler.frontier.rounds import Round, read_rounds, write_rounds
 from crawler.harvest import Harvest
@@ -19,17 +17,17 @@ from imglean.dataset.results import name_summaries, name_tables
 
 
 def harvest_in_rounds(
-    engine: Engine,
     session: Session,
     work: Harvest,
     names: Sequence[str],
     want: int,
+    download: Callable[[Session], None],
     judge: Callable[[], None],
     progress: Progress,
 ) -> None:
     """Crawl until each name has `want` kept pictures, has reached the limit, or has run dry.
 
-    `judge` brings the run's verdicts up to date.
+    `download` carries out the work's next crawl, and `judge` brings the run's verdicts up to date.
     """
     store, limit = session.store, session.settings.limit
     rounds, began = read_rounds(store), log_lengths(store)
@@ -39,7 +37,7 @@ def harvest_in_rounds(
         rounds |= due
         write_rounds(store, rounds)
         work.set_rounds(due, want)
-        crawl_on(engine, session, work, progress)
+        download(session)
         session = replace(session, began=began)
         judge()
         # A verdict can change as the run grows, so even a name that had enough is counted again.

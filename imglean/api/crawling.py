@@ -1,12 +1,14 @@
 """The methods of `Run` that use the network."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from copy import copy
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cluster.engine import Engine
 from cluster.errors import ImgleanError, InputError
 from crawler.config import MAX_LIMIT, CrawlSettings
 from crawler.keywords.names import Kind, Name, Queries
@@ -14,9 +16,11 @@ from crawler.providers import CAPTIONS
 from imglean.api.processing import ProcessingMethods, check_stage
 from imglean.dataset.kinds import record_kinds
 from imglean.paths import Location
-from imglean.settings import merged, resolve
+from imglean.settings import Settings, merged, resolve
 
 if TYPE_CHECKING:
+    from crawler.frontier.driver import Work
+    from crawler.session import Session
     from imglean.dataset.status import Status
     from imglean.doctor import Check
 
@@ -44,7 +48,6 @@ class CrawlingMethods(ProcessingMethods):
         was given to this `Run` then caps each name's downloads. `captions` is a list of URLs and
         captions to search, and `columns` maps fields to that list's own headings.
         """
-        from crawler.frontier.driver import crawl_on
         from crawler.harvest import Harvest, open_session
         from crawler.worker import warm_up
         from imglean.captions.source import CaptionSource
@@ -73,18 +76,38 @@ class CrawlingMethods(ProcessingMethods):
                     work.shortlists = caption_list.search(
                         engine, session, names, work.keywords, min_side, self._progress
                     )
-                if want is None:
-                    crawl_on(engine, session, work, self._progress)
-                else:
+                step = "rank" if want and until != "filter" else until  # Outlines come at the end.
+                download = partial(self._download, engine, work, settings, step)
+                if want and step:
                     texts = [name.text for name in names]
                     # Shared models that rest on these names alone are kept in step with the rounds.
                     relearns = refit or name_summaries(self._store).keys() <= set(texts)
-                    step = "filter" if until == "filter" else "rank"
                     judge = partial(self._process, engine, settings, step, relearns)
-                    harvest_in_rounds(engine, session, work, texts, want, judge, self._progress)
+                    harvest_in_rounds(session, work, texts, want, download, judge, self._progress)
+                else:
+                    download(session)
                 if until:
                     self._process(engine, settings, until, refit)
         return self.status()
+
+    def _download(
+        self,
+        engine: Engine,
+        work: "Work",
+        settings: Settings,
+        until: str | None,
+        session: "Session",
+    ) -> None:
+        """Crawl. On one machine, the images are meanwhile measured for the steps up to `until`."""
+        from crawler.frontier.driver import crawl_on
+        from imglean.overlap import measuring_ahead
+
+        with (
+            measuring_ahead(self._store, settings, until, self._workers, self._progress)
+            if until and self._cluster is None
+            else nullcontext()
+        ):
+            crawl_on(engine, session, work, self._progress)
 
     def _is_given(self, crawl_setting: str) -> bool:
         """Whether it was given to this `Run`, and is neither the run's own nor a default."""

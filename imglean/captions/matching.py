@@ -130,4 +130,4 @@ def _by_value(texts: pa.Array, function: Callable[[str], float]) -> Floats:
     encoded = texts.dictionary_encode()
     distinct = encoded.dictionary.view(pa.binary()).to_pylist()
     values = np.array([function(text.decode(errors="replace")) for text in distinct], float)
-    return values[np.asarray(encoded.indices)]
+    return np.asarray(values[encoded.indices.to_numpy()])
