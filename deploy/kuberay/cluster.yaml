@@ -4,6 +4,14 @@ kind: RayCluster
 metadata:
   name: imglean
 spec:
+  enableInTreeAutoscaling: true
+  autoscalerOptions:
+    idleTimeoutSeconds: 120
+    # KubeRay copies `env`, and not `envFrom`, to the containers that it adds. So the token is here.
+    env: &authentication
+      - { name: RAY_AUTH_MODE, value: token }
+      - name: RAY_AUTH_TOKEN
+        valueFrom: { secretKeyRef: { name: imglean, key: RAY_AUTH_TOKEN } }
   headGroupSpec:
     serviceType: ClusterIP
     rayStartParams:
@@ -15,7 +23,7 @@ spec:
           - name: head
             image: imglean
             envFrom: [{ secretRef: { name: imglean } }]
-            env: [{ name: RAY_AUTH_MODE, value: token }]
+            env: *authentication
             resources:
               requests: { cpu: "1", memory: 4Gi }
               limits: { cpu: "2", memory: 4Gi }
@@ -32,7 +40,7 @@ spec:
             - name: worker
               image: imglean
               envFrom: [{ secretRef: { name: imglean } }]
-              env: [{ name: RAY_AUTH_MODE, value: token }]
+              env: *authentication
               resources:
                 requests: { cpu: "4", memory: 6Gi }
                 limits: { cpu: "4", memory: 6Gi }
