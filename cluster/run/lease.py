@@ -29,6 +29,7 @@ def hold_lease(store: Store) -> Iterator[None]:
 
     A dead writer's lease is taken over at once on its machine, and on expiry elsewhere.
     """
+    store.check_conditional_writes()
     token = uuid.uuid4().hex
     holder = {
         "host": socket.gethostname(),

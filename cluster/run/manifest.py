@@ -37,6 +37,7 @@ def read_settings(store: Store, *, may_be_new: bool = False) -> dict[str, Any]:
 def writing(store: Store, settings: dict[str, Any]) -> Iterator[None]:
     """Create the run if it is new, become its one writer, and record `settings`."""
     if _read_manifest(store) is None:
+        store.check_conditional_writes()
         store.create(MANIFEST, _encoded(settings, 0))
     with hold_lease(store):
         recorded = last_row_number(store)

@@ -73,6 +73,9 @@ class Store(ABC):
     def check(self) -> None:  # noqa: B027
         """Raise `StoreError` at once, without long retries, if the store is out of reach."""
 
+    def check_conditional_writes(self) -> None:  # noqa: B027
+        """Raise `StoreError` if the store would let a second writer replace the first's work."""
+
     @contextmanager
     def fenced(self, fence: Fence) -> Iterator[None]:
         """Make each write and deletion raise `LeaseLostError` once the fence no longer holds.

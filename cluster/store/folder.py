@@ -75,9 +75,12 @@ class FolderStore(Store):
         sizes = {}
         for parent, folders, files in os.walk(self._path(folder)):
             folders[:] = filterfalse(is_stray, folders)
-            for path in map(Path(parent).joinpath, filterfalse(is_stray, files)):
-                with suppress(FileNotFoundError):  # A writer may remove it meanwhile.
-                    sizes[path.relative_to(self._root).as_posix()] = path.stat().st_size
+            prefix = "".join(f"{part}/" for part in Path(parent).relative_to(self._root).parts)
+            for name in filterfalse(is_stray, files):
+                try:  # `Path` objects would take most of a long listing's time.
+                    sizes[prefix + name] = os.stat(f"{parent}/{name}").st_size  # noqa: PTH116
+                except FileNotFoundError:  # A writer may remove it meanwhile.
+                    continue
         return dict(sorted(sizes.items()))
 
     def is_empty(self) -> bool:

@@ -2,7 +2,9 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
@@ -15,6 +17,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from cluster.errors import InputError, StoreError
 from cluster.store.base import Bytes, Store
+from cluster.store.google import GENERATION, is_google, use_generations
 from cluster.store.strays import is_stray
 
 _MULTIPART = TransferConfig(
@@ -40,11 +43,33 @@ class S3Store(Store):
             raise InputError(f"{location} names no bucket. Write s3://bucket/prefix.")
         self._prefix = "".join(f"{part}/" for part in prefix.split("/") if part)
         self.location = f"s3://{self._bucket}/{self._prefix}".rstrip("/")
+        self._is_google = self._honours_conditions = False
+        self._deletes_in_batches = True
         self.check()
 
     def check(self) -> None:
         with self._explained("open", attempts=2) as client:
-            client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
+            reply = client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
+        self._is_google = is_google(reply["ResponseMetadata"]["HTTPHeaders"])
+
+    def check_conditional_writes(self) -> None:
+        if self._honours_conditions:
+            return
+        address = self._address(key := f".probe-{uuid.uuid4().hex}")
+        with self._explained("write to") as client:
+            client.put_object(**address, Body=b"")
+            try:
+                conditions = {"If-None-Match": "*", "If-Match": "1"}  # Neither holds.
+                ignored = [h for h in conditions if not _refuses(client, address, h, conditions[h])]
+            finally:
+                self._delete_one(key)
+        if ignored:
+            raise StoreError(
+                f"{self.location} does not honour conditional writes ({' and '.join(ignored)}), so "
+                "two writers could damage a run. Use a folder, AWS S3, or a recent MinIO or "
+                "SeaweedFS."
+            )
+        self._honours_conditions = True
 
     def read(self, key: str) -> bytes:
         return self._get(key)
@@ -89,15 +114,13 @@ class S3Store(Store):
         return next(self._objects(""), None) is None
 
     def delete(self, keys: Iterable[str]) -> None:
-        objects = ({"Key": self._prefix + key} for key in keys)
-        while batch := [*islice(objects, 1000)]:
+        remaining = iter(keys)
+        while batch := [*islice(remaining, 1000)]:
             self.check_fence()
-            with self._explained("write to") as client:
-                reply = client.delete_objects(
-                    Bucket=self._bucket, Delete={"Objects": batch, "Quiet": True}
-                )
-            if errors := reply.get("Errors"):
-                raise StoreError(f"Cannot delete from {self.location}: {errors[0]['Message']}")
+            self._deletes_in_batches = self._deletes_in_batches and self._delete_batch(batch)
+            if not self._deletes_in_batches:
+                with ThreadPoolExecutor(8) as threads:
+                    [*threads.map(self._delete_one, batch)]
 
     def discard_unfinished(self) -> None:
         self.check_fence()
@@ -109,6 +132,24 @@ class S3Store(Store):
                         Bucket=self._bucket, Key=upload["Key"], UploadId=upload["UploadId"]
                     )
 
+    def _delete_batch(self, keys: Sequence[str]) -> bool:
+        """Return False if the server lacks `DeleteObjects`, or the checksum that comes with it."""
+        objects = [{"Key": self._prefix + key} for key in keys]
+        with self._explained("write to") as client:
+            try:
+                reply = client.delete_objects(
+                    Bucket=self._bucket, Delete={"Objects": objects, "Quiet": True}
+                )
+            except ClientError:  # Any other cause shows again in the single deletions.
+                return False
+        if errors := [error for error in reply.get("Errors", ()) if error["Code"] != "NoSuchKey"]:
+            raise StoreError(f"Cannot delete from {self.location}: {errors[0]['Message']}")
+        return True
+
+    def _delete_one(self, key: str) -> None:
+        with self._explained("write to") as client, suppress(client.exceptions.NoSuchKey):
+            client.delete_object(**self._address(key))
+
     def _compare_and_swap(self, key: str, body: bytes) -> None:
         """Replace only the version that was there before the fence was checked.
 
@@ -117,7 +158,9 @@ class S3Store(Store):
         with self._explained("write to") as client:
             for attempts_left in reversed(range(_BODY_ATTEMPTS)):
                 try:
-                    condition = {"IfMatch": client.head_object(**self._address(key))["ETag"]}
+                    found = client.head_object(**self._address(key))["ResponseMetadata"]
+                    version = found["HTTPHeaders"][GENERATION if self._is_google else "etag"]
+                    condition = {"IfMatch": version}
                 except ClientError as error:
                     if _code(error) != "404":
                         raise
@@ -169,17 +212,38 @@ class S3Store(Store):
         try:
             names = sorted(name for name in os.environ if name.startswith("AWS_"))
             settings = tuple((name, os.environ[name]) for name in names)
-            yield _client(settings, attempts)
+            yield _client(settings, attempts, self._is_google)
         except (ClientError, BotoCoreError, ValueError) as error:
             cause = _ADVICE.get(_code(error)) or str(error).partition("\n")[0].rstrip(".:")
             raise StoreError(f"Cannot {action} {self.location}: {cause}.") from error
 
 
 @cache
-def _client(settings: tuple[tuple[str, str], ...], attempts: int) -> Any:
+def _client(settings: tuple[tuple[str, str], ...], attempts: int, for_google: bool) -> Any:
     """Make one client for each process, which lasts until the AWS variables change."""
     retries = {"mode": "standard", "total_max_attempts": attempts}
-    return boto3.Session().client("s3", config=Config(retries=retries, connect_timeout=5))
+    # Many servers refuse boto3's default checksums, and pictures and tables carry their own.
+    config = Config(
+        retries=retries,
+        connect_timeout=5,
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    client = boto3.Session().client("s3", config=config)
+    if for_google:
+        use_generations(client)
+    return client
+
+
+def _refuses(client: Any, address: dict[str, str], header: str, value: str) -> bool:
+    """Tell whether the server refuses a write because of its condition, which does not hold."""
+    try:
+        client.put_object(**address, Body=b"", **{header.replace("-", ""): value})
+    except ClientError as error:
+        if _code(error) not in (*_CONFLICTS, "NotImplemented"):
+            raise
+        return _code(error) in _CONFLICTS
+    return False
 
 
 def _code(error: Exception) -> str:

@@ -1,9 +1,11 @@
+import uuid
 from pathlib import Path
 
 import pytest
 
 from cluster.engine import open_engine
 from cluster.store import open_store
+from tests.support import seaweedfs
 from tests.support.minio import PROGRAM, Minio
 from tests.support.ray_nodes import ray_cluster
 from tests.support.servers import missing
@@ -33,8 +35,20 @@ def nodes(minio_server):
         yield cluster
 
 
-@pytest.fixture(params=["folder", "s3"])
-def store(request, tmp_path):
+@pytest.fixture(scope="session")
+def seaweedfs_server(tmp_path_factory):
+    if seaweedfs.PROGRAM is None:
+        missing("SeaweedFS (conda-forge's seaweedfs) on PATH or in .tools/seaweedfs")
+    with seaweedfs.SeaweedFS(tmp_path_factory.mktemp("seaweedfs")) as server:
+        yield server
+
+
+@pytest.fixture(params=["folder", "s3", pytest.param("seaweedfs", marks=pytest.mark.slow)])
+def store(request, tmp_path, monkeypatch):
+    if request.param == "seaweedfs":
+        for name, value in request.getfixturevalue("seaweedfs_server").environment.items():
+            monkeypatch.setenv(name, value)
+        return open_store(f"s3://runs/{uuid.uuid4().hex[:8]}")
     is_local = request.param == "folder"
     return open_store(
         tmp_path / "run" if is_local else request.getfixturevalue("minio").new_location()

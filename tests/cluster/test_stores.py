@@ -1,4 +1,4 @@
-"""One contract, on a folder and on S3."""
+"""One contract, on a folder, on MinIO and on SeaweedFS."""
 
 import errno
 import os
