@@ -14,6 +14,7 @@ from cluster.run.removals import Removals
 from cluster.run.rows import (
     CANDIDATE,
     OUTCOME,
+    SCHEMA,
     Log,
     Row,
     current_rows,
@@ -35,6 +36,7 @@ from imglean.inputs.changes import (
     key_of,
     listed_name,
     pair_moves,
+    related_rows,
 )
 from imglean.inputs.containers import PictureReader
 from imglean.inputs.datasets import LocalFile
@@ -59,13 +61,14 @@ def add_files(
     """
     with closing(PictureReader()) as reader:
         log = row_log(store)
-        earlier = _current_file_rows(log)
+        file_rows = _current_file_rows(log)
+        earlier = related_rows(source, files, file_rows)
         files = _renamed(files, earlier)
         gone, elsewhere = find_departures(source, files, earlier)
         moves = pair_moves(files, earlier, gone, elsewhere, reader)
         moved = {key_of(row) for row in moves.values()}
         gone = [row for row in gone if key_of(row) not in moved]
-        _carry_labels(store, moves, earlier)
+        _carry_labels(store, moves, file_rows)
         intake = _Intake(
             reader, max_pixels, Removals.read(store), Changes(gone=len(gone), is_synced=sync)
         )
@@ -184,13 +187,12 @@ def _outcome(row: Row) -> Row:
     return {column: row[column] for column in OUTCOME.names}
 
 
-def _current_file_rows(log: Log) -> dict[Key, Row]:
+def _current_file_rows(log: Log) -> pa.Table:
     tables = [table.filter(pc.equal(table["provider"], "file")) for table in log.tables()]
-    rows = current_rows(pa.concat_tables(tables)).to_pylist() if tables else []
-    return {key_of(row): row for row in rows}
+    return current_rows(pa.concat_tables([SCHEMA.empty_table(), *tables]))
 
 
-def _carry_labels(store: Store, moves: dict[Key, Row], earlier: dict[Key, Row]) -> None:
+def _carry_labels(store: Store, moves: dict[Key, Row], file_rows: pa.Table) -> None:
     """Copy labels to the names that pictures have moved to.
 
     A renamed folder takes all of its labels along, and its kind. A single picture takes only an
@@ -198,6 +200,7 @@ def _carry_labels(store: Store, moves: dict[Key, Row], earlier: dict[Key, Row]) 
     """
     if not moves:
         return
+    earlier = list(map(key_of, file_rows.select(["name", "source"]).to_pylist()))
     new_names = {key_of(row): name for (name, _), row in moves.items()}
     targets = defaultdict(set)
     for key in earlier:

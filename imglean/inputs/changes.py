@@ -7,6 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from cluster.run.rows import Row
 from imglean.inputs.containers import Packed, PictureReader, container_of
 from imglean.inputs.datasets import LocalFile
@@ -74,6 +77,22 @@ def file_stamp(path: Path | Packed, max_pixels: int) -> str | None:
 def is_present(source: str) -> bool:
     """Tell whether a row's file, or the container that it came from, is still there."""
     return bool(file_stamp(Path(source), 0) or container_of(Path(source)))
+
+
+def related_rows(source: Path, files: Sequence[LocalFile], rows: pa.Table) -> dict[Key, Row]:
+    """Pick the rows that `source` may have given, or that one of its files may have moved from.
+
+    So a small source costs little, however large the run.
+    """
+    if not len(rows):
+        return {}
+    root = as_text(str(source))
+    sources = pa.array([file.row["source"] for file in files])
+    sizes = pa.array({_size(file_stamp(file.path, 0)) or "" for file in files})
+    size = pc.list_element(pc.split_pattern(pc.field("stamp"), " "), 0)
+    is_own = (pc.field("catalogue") == root) | pc.starts_with(pc.field("source"), root)
+    related = rows.filter(is_own | pc.field("source").isin(sources) | size.isin(sizes))
+    return {key_of(row): row for row in related.to_pylist()}
 
 
 def find_departures(

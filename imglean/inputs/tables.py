@@ -288,9 +288,10 @@ def _find_by_values(lines: list[str], value: re.Pattern[str] | None) -> _Header 
         ]
         if not matching or 2 * len(matching) < sum(map(any, rows[matching[0] :])):
             continue
-        first, width = matching[0], max(len(rows[number]) for number in matching)
+        first = matching[0]
+        width = max(place + 1 for n in matching for place, cell in enumerate(rows[n]) if cell)
         above = next((cells for cells in reversed(rows[:first]) if any(cells)), [])
-        if len(above) == width and all(above[1:]):
+        if len(above) >= width and all(above[1:width]):
             return _Header(first, separator, above)
         # A lone URL or path may hold commas and the like, and then the whole line matches too.
         is_divided = separator == "\t" or all(
