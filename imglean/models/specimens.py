@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from imglean.models.base import Segmenter
 from processing.arrays import Points
 
-VERSION = 1  # Raise it when `processing.specimens` comes to give other outlines.
+VERSION = 2  # Raise it when `processing.specimens` comes to give other outlines.
 _CUT_OFF = 0.15  # The share of an outline on the picture's edge from which it has that flaw.
 
 
@@ -17,19 +17,28 @@ class Specimen:
     count: int  # Of the specimens in the picture, this one included.
 
 
+def is_silhouette(data: bytes) -> bool:
+    """Whether an encoded image is binary or cut out already. Raises `Refusal`."""
+    from processing.images.decoding import decode
+    from processing.segmentation.masks import WORKING_SIDE, exact_mask
+
+    picture = decode(data, WORKING_SIDE)
+    return exact_mask(picture.rgb, picture.alpha) is not None
+
+
 def main_specimen(data: bytes, segmenter: Segmenter) -> Specimen | None:
     """The largest specimen on a plain backdrop. None where the segmenter's own outline is better.
 
     Raises `Refusal`.
     """
-    from processing.specimens.arbitration import is_clear, is_contradicted
+    from processing.specimens.arbitration import is_better, is_clear, is_speck
     from processing.specimens.scenes import read_scene
 
-    if not (scene := read_scene(data, part_touching=False)):
+    if not (scene := read_scene(data, part_touching=False)) or is_speck(scene):
         return None
     if not is_clear(scene) and (tracing := segmenter.trace(data)).outlines:
         other = tracing.outlines[0]
-        if other.flaw != "blob" and not is_contradicted(scene, tracing.in_original(other.points)):
+        if other.flaw != "blob" and is_better(scene, tracing.in_original(other.points)):
             return None
     picture, main = scene.picture, scene.main
     flaw = "cut off" if main.share_on_border(picture.rgb.shape) > _CUT_OFF else None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,14 +17,21 @@ from imglean.inputs.folders import as_text
 from imglean.inputs.pictures import Paths, PictureFile, for_each, picture_files
 from imglean.models import load_models
 from imglean.models.base import Segmenter
+from imglean.models.specimens import is_silhouette, main_specimen
 from imglean.paths import Location
 from processing.arrays import Points
 from processing.reasons import Reason, Refusal
-from processing.shapes.contour_fragments.model import WORDS, Embedding, ShapeModel
+from processing.shapes.contour_fragments.ensemble import ShapeEnsemble
 from processing.shapes.polygons import smoothed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Format 1 has no curvature, and its photos had the general outline.
 _MARK = "imglean_shape_model"
+
+
+class StoredModel(NamedTuple):
+    ensemble: ShapeEnsemble
+    classes: list[Any]
+    format: int = FORMAT_VERSION
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,7 @@ def train_shapes(
     (segmenter := load_models(models).segmenter).fetch(progress)
     work = partial(main_outline, segmenter=segmenter)
     found = for_each(
-        work, files, seconds_each=0.01, workers=workers, progress=progress, stage="finding outlines"
+        work, files, seconds_each=0.03, workers=workers, progress=progress, stage="finding outlines"
     )
     results = list(zip(files, found, strict=True))
     usable = [
@@ -69,8 +77,9 @@ def train_shapes(
         [label for label, _ in usable], return_inverse=True, return_counts=True
     )
     progress.update("training", 0, len(usable))
-    embedding, codes = Embedding.learn([outline for _, outline in usable], WORDS, seed, workers)
-    save_model(ShapeModel.train(embedding, codes, labels), classes.tolist(), model)
+    outlines = [outline for _, outline in usable]
+    trained = ShapeEnsemble.train(outlines, labels, seed=seed, workers=workers)
+    save_model(StoredModel(trained, classes.tolist()), model)
     progress.update("training", len(usable), len(usable))
     skipped = {file.text: str(result) for file, result in results if isinstance(result, Refusal)}
     return Trained(str(model), dict(zip(classes.tolist(), counts.tolist(), strict=True)), skipped)
@@ -104,20 +113,23 @@ def classify_shapes(
     ]
 
 
-def main_outline(data: bytes, segmenter: Segmenter) -> Points:
-    """The smoothed outline of an encoded image's main object. Raises `Refusal`."""
+def main_outline(data: bytes, segmenter: Segmenter, format: int = FORMAT_VERSION) -> Points:
+    """An encoded image's main outline, as a model of this format expects it. Raises `Refusal`."""
+    if format > 1 and not is_silhouette(data) and (specimen := main_specimen(data, segmenter)):
+        return specimen.loops[0]
     if not (outlines := segmenter.trace(data).outlines):
         raise Refusal(Reason.BLANK, "no object was found")
     return smoothed(outlines[0].points)
 
 
-def save_model(model: ShapeModel, classes: Sequence[object], path: Location) -> None:
-    arrays = model.arrays() | {"weights": model.weights.astype(np.float16)}
-    arrays |= {"classes": np.array(classes), _MARK: np.array(FORMAT_VERSION)}
+def save_model(model: StoredModel, path: Location) -> None:
+    arrays = model.ensemble.arrays()
+    arrays["weights"] = arrays["weights"].astype(np.float16)
+    arrays |= {"classes": np.array(model.classes), _MARK: np.array(model.format)}
     write_arrays(open_store(Path(path).parent), Path(path).name, arrays)
 
 
-def load_model(path: Location) -> tuple[ShapeModel, list[str]]:
+def load_model(path: Location) -> StoredModel:
     try:
         return _load(Path(path).resolve(), Path(path).stat().st_mtime_ns)
     except InputError:
@@ -129,17 +141,18 @@ def load_model(path: Location) -> tuple[ShapeModel, list[str]]:
 
 
 @lru_cache(maxsize=1)
-def _load(path: Path, written: int) -> tuple[ShapeModel, list[str]]:
+def _load(path: Path, written: int) -> StoredModel:
     with np.load(path, allow_pickle=False) as stored:
         if stored[_MARK] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer imglean. Upgrade to open it.")
         arrays = {key: stored[key].astype(np.float32) for key in stored if key != "classes"}
-        return ShapeModel.from_arrays(arrays), stored["classes"].tolist()
+        ensemble = ShapeEnsemble.from_arrays(arrays)
+        return StoredModel(ensemble, stored["classes"].tolist(), int(stored[_MARK]))
 
 
 def _classify(data: bytes, model: Path, segmenter: Segmenter) -> tuple[str, float]:
-    loaded, classes = load_model(model)
-    scores = loaded.outline_scores(main_outline(data, segmenter))
+    ensemble, classes, format = load_model(model)
+    scores = ensemble.scores(main_outline(data, segmenter, format))
     return classes[scores.argmax()], round(float(scores.max().clip(0, 1)), 4)
 
 

@@ -14,17 +14,24 @@ from cluster.errors import InputError
 from imglean.inputs.folders import read_file
 from imglean.models.segmenters import UNetSegmenter
 from imglean.paths import Location
-from imglean.shapes.classifying import load_model, main_outline, save_model
+from imglean.shapes.classifying import (
+    FORMAT_VERSION,
+    StoredModel,
+    load_model,
+    main_outline,
+    save_model,
+)
 from processing.arrays import Floats, Points
 from processing.images.decoding import Picture, encode_png
 from processing.reasons import Refusal
-from processing.shapes.contour_fragments.model import RIDGE, WORDS, Embedding, ShapeModel
+from processing.shapes.contour_fragments.ensemble import ShapeEnsemble
+from processing.shapes.contour_fragments.model import RIDGE, WORDS
 from processing.shapes.polygons import DegenerateOutline, centred
 from processing.threads import thread_map
 
 
 class ShapeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A bag of contour fragments with a linear SVM.
+    """A bag of contour fragments with a linear SVM, joined by curvature for look-alike classes.
 
     A sample is a file's path, a mask of either polarity, a grey, RGB or RGBA picture, or an
     outline of (x, y) rows. `words` is the codebook's size, and `alpha` the SVM's regularisation.
@@ -43,14 +50,21 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: Iterable[Any], y: Any) -> Self:
+        self._format = FORMAT_VERSION
         outlines, y = self._outlines(X), column_or_1d(y)
         check_consistent_length(outlines, y)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2 or self.words < 8:
             raise InputError("Training needs two or more classes, and eight or more words.")
-        embedding, codes = Embedding.learn(outlines, self.words, self.random_state, self._threads)
-        self.model_ = ShapeModel.train(embedding, codes, labels, self.alpha)
+        self.model_ = ShapeEnsemble.train(
+            outlines,
+            labels,
+            words=self.words,
+            ridge=self.alpha,
+            seed=self.random_state,
+            workers=self._threads,
+        )
         return self
 
     def predict(self, X: Iterable[Any]) -> Any:
@@ -64,13 +78,13 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: Location) -> None:
         """In the format of `imglean shapes train`."""
         check_is_fitted(self)
-        save_model(self.model_, self.classes_.tolist(), path)
+        save_model(StoredModel(self.model_, self.classes_.tolist(), self._format), path)
 
     @classmethod
     def load(cls, path: Location) -> Self:
-        model, classes = load_model(path)
-        loaded = cls(words=len(model.embedding.codebook.words))
-        loaded.model_, loaded.classes_ = model, np.array(classes)
+        model, classes, format = load_model(path)
+        loaded = cls(words=len(model.fragments.embedding.codebook.words))
+        loaded.model_, loaded.classes_, loaded._format = model, np.array(classes), format
         return loaded
 
     @property
@@ -79,12 +93,12 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: Iterable[Any]) -> Floats:
         check_is_fitted(self)
-        return np.array(thread_map(self.model_.outline_scores, self._outlines(X), self._threads))
+        return np.array(thread_map(self.model_.scores, self._outlines(X), self._threads))
 
     def _outlines(self, X: Iterable[Any]) -> list[Points]:
         def checked(numbered: tuple[int, Any]) -> Points:
             try:
-                centred(outline := _outline_of(numbered[1]))
+                centred(outline := _outline_of(numbered[1], self._format))
             except (Refusal, DegenerateOutline) as error:
                 raise InputError(f"Sample {numbered[0]}: {error}.") from None
             return outline
@@ -92,9 +106,9 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return thread_map(checked, enumerate(X), self._threads)
 
 
-def _outline_of(sample: Any) -> Points:
+def _outline_of(sample: Any, format: int) -> Points:
     if isinstance(sample, str | PathLike):
-        return main_outline(read_file(Path(sample)), UNetSegmenter())
+        return main_outline(read_file(Path(sample)), UNetSegmenter(), format)
     values = np.atleast_3d(sample)
     if np.ndim(sample) == 2 and values.shape[1] == 2:
         return values[..., 0].astype(float)
@@ -104,4 +118,4 @@ def _outline_of(sample: Any) -> Points:
     rgb = np.ascontiguousarray(np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3)))
     alpha = pixels[..., 3] if pixels.shape[2] == 4 else None
     # By way of bytes, so that an array and its file give the same outline.
-    return main_outline(encode_png(Picture(rgb, alpha, *rgb.shape[1::-1])), UNetSegmenter())
+    return main_outline(encode_png(Picture(rgb, alpha, *rgb.shape[1::-1])), UNetSegmenter(), format)

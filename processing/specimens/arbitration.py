@@ -24,6 +24,9 @@ class ArbitrationParameters:
     ringing: float = 8  # In CIELAB units.
     min_cover: float = 0.93  # Of the specimen, by the other outline.
     max_foreign: float = 0.05  # Of the other outline, that lies on props, neighbours or backdrop.
+    min_addition: float = 0.03  # To the specimen. For less, a study should not mix two methods.
+    speck: float = 0.02  # Of the largest region.
+    dust: float = 0.0002  # Of the picture.
     min_beside_prop: float = 0.25  # Of a prop's area. Less is a part of it, like a screen's stand.
     ruler_aspect: float = 4
 
@@ -34,6 +37,8 @@ PARAMETERS = ArbitrationParameters()
 def is_clear(scene: Scene) -> bool:
     """Whether the main specimen stands free, with no shadow or doubtful part beside it."""
     main, found = scene.main, scene.foreground
+    if found.is_exact:
+        return True
     if any(_is_part_of(main, prop) for prop in scene.props):
         return False
     is_faint = np.median(found.contrast[main.window][main.mask > 0]) < foreground.PARAMETERS.faint
@@ -48,18 +53,33 @@ def is_clear(scene: Scene) -> bool:
     return bool(doubtful.sum() < PARAMETERS.max_unexplained * main.area)
 
 
-def is_contradicted(scene: Scene, outline: Points) -> bool:
-    """Whether an outline, in the original's pixels, misses the specimen or takes in others."""
+def is_speck(scene: Scene) -> bool:
+    """Whether the main specimen is only a speck beside a rectangular or cut-off subject."""
     limits, main, found = PARAMETERS, scene.main, scene.foreground
-    corners = np.rint(outline / scene.zoom - 0.5).astype(np.int32)
-    mask = cv2.fillPoly(np.zeros_like(found.bare), [corners], (1,))
-    if any(_is_part_of(main, prop) for prop in scene.props):
+    subject = max(found.regions, key=lambda region: region.area)
+    if main.area > limits.speck * subject.area:
         return False
-    if (mask[main.window] & main.mask).sum() < limits.min_cover * main.area:
+    own, other = (np.median(found.contrast[r.window][r.mask > 0]) for r in (main, subject))
+    return bool(found.is_exact or own < other / 2 or main.area < limits.dust * found.bare.size)
+
+
+def is_better(scene: Scene, outline: Points) -> bool:
+    """Whether an outline, in the original's pixels, adds a lost part to the main specimen.
+
+    It is not if it misses some of the specimen, or takes in props or the bare backdrop.
+    """
+    limits, main, found = PARAMETERS, scene.main, scene.foreground
+    if any(_is_part_of(main, prop) for prop in scene.props):
         return True
+    corners = np.rint(outline / scene.zoom - 0.5).astype(np.int32)
+    mask: Pixels = cv2.fillPoly(np.zeros_like(found.bare), [corners], (1,))
     own = _drawn(scene, [main])
     foreign = _drawn(scene, scene.props) | (found.bare & (1 - own))
-    return bool((mask & foreign).sum() > limits.max_foreign * mask.sum())
+    return bool(
+        (mask & own).sum() > limits.min_cover * own.sum()
+        and (mask & foreign).sum() < limits.max_foreign * mask.sum()
+        and (mask > dilated(own, 5)).sum() > limits.min_addition * own.sum()
+    )
 
 
 def _is_part_of(region: Region, prop: Region) -> bool:

@@ -41,6 +41,7 @@ class Foreground:
     coverage: Floats  # For each pixel near a region's edge, the share of it that is covered.
     contrast: Floats  # The colour distance from the backdrop.
     bare: Pixels  # 1 where the backdrop shows, with no shadow on it.
+    is_exact: bool = False  # It comes from transparency, or from a binary image.
 
 
 def foreground_of(

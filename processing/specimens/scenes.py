@@ -128,7 +128,8 @@ def _exact_scene(picture: Picture) -> Scene | None:
     if picture.alpha is not None and ((picture.alpha >= 128) == exact.mask).all():
         coverage = picture.alpha / np.float32(255)
     return _sorted_out(
-        picture, Foreground(list(regions_of(exact.mask, 4)), coverage, coverage, 1 - exact.mask)
+        picture,
+        Foreground(list(regions_of(exact.mask, 4)), coverage, coverage, 1 - exact.mask, True),
     )
 
 
@@ -155,7 +156,7 @@ def _sorted_out(picture: Picture, found: Foreground) -> Scene:
     props, others = list[Region](), list[Region]()
     for region in found.regions:
         is_large = region.area > limits.min_prop * found.coverage.size
-        for part in without_props(region) if is_large else [region]:
+        for part in without_props(region) if is_large and not found.is_exact else [region]:
             if is_prop(part):
                 props.append(part)
             elif not _is_surrounding(part, shape):

@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 
 from processing.shapes.contour_fragments import model as models
 from processing.shapes.contour_fragments.contexts import MIRRORED, fragments_of
+from processing.shapes.contour_fragments.curvature import curvature_descriptor
+from processing.shapes.contour_fragments.ensemble import ShapeEnsemble
 from processing.shapes.contour_fragments.evolution import salient_vertices
 from processing.shapes.contour_fragments.model import Embedding, ShapeModel
 from processing.shapes.contour_fragments.retrieval import diffused
@@ -60,12 +62,43 @@ def test_codes_are_the_constrained_least_squares_mix_of_the_nearest_words(coded)
 
 @pytest.mark.parametrize("solved_directly", [4000, 0], ids=["directly", "by iteration"])
 def test_upright_training_knows_turned_mirrored_and_cut_shapes(coded, monkeypatch, solved_directly):
-    monkeypatch.setattr(models, "_SOLVED_DIRECTLY", solved_directly)
+    monkeypatch.setattr(models, "MAX_SOLVED_DIRECTLY", solved_directly)
     model = ShapeModel.train(*coded, LABELS)
     for family in range(4):
         shape = outline(family, 50)
         for points in (shape, shape * [-1, 1], resample(shape, 100)[20:]):
             assert model.outline_scores(points).argmax() == family
+
+
+def toothed(teeth, member):
+    """An oval of any proportions and pose, whose class shows only in its fine teeth."""
+    random, t = (
+        np.random.default_rng([teeth, member]),
+        np.linspace(0, 2 * np.pi, 2000, endpoint=False),
+    )
+    radii = 1 + 0.008 * np.sin(teeth * t) + random.uniform(0, 0.15) * np.cos(3 * t + member)
+    path = radii * (np.cos(t) + 1j * random.uniform(0.5, 0.8) * np.sin(t)) * np.exp(1j * member)
+    return np.stack([path.real, path.imag], axis=1)
+
+
+@given(st.integers(0, 99), st.floats(0, 6.3), st.integers(0, 13), st.booleans())
+def test_the_curvature_descriptor_ignores_pose_start_and_mirroring(family, angle, start, mirror):
+    moved = np.roll(outline(family, angle=angle) * [-70 if mirror else 70, 70] + 5, start, axis=0)
+    upright, other = (curvature_descriptor(outline(kin, angle=0)) for kin in (family, family + 1))
+    gap = np.linalg.norm(curvature_descriptor(moved) - upright)
+    assert gap < 0.1 * np.linalg.norm(other - upright)
+
+
+@pytest.mark.slow
+def test_curvature_joins_in_for_classes_that_differ_in_their_teeth_and_is_stored():
+    kinds, labels = (30, 70, 160), np.repeat(np.arange(3), 5)
+    shapes = [toothed(teeth, member) for teeth in kinds for member in range(5)]
+    model = ShapeEnsemble.from_arrays(ShapeEnsemble.train(shapes, labels, words=100).arrays())
+    assert model.curvature_weight > 0
+    found = [model.scores(toothed(teeth, n)).argmax() for teeth in kinds for n in range(5, 10)]
+    assert found == labels.tolist()
+    spiky = [outline(family, n) for n, family in enumerate(LABELS)]
+    assert ShapeEnsemble.train(spiky, LABELS, words=100).curvature is None
 
 
 def test_diffusion_follows_a_chain_past_a_nearer_stranger():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from processing.specimens.arbitration import is_clear, is_contradicted
+from processing.specimens.arbitration import is_better, is_clear, is_speck
 from processing.specimens.props import is_prop
 from processing.specimens.regions import Region
 from processing.specimens.scenes import read_scene
@@ -169,10 +169,24 @@ def test_a_bare_sheet_or_mere_noise_has_no_specimen(noise):
     assert read_scene(Sheet().photo(falloff=0.5, noise=noise), part_touching=True) is None
 
 
-def test_another_outline_is_contradicted_if_it_loses_a_part_or_takes_in_a_prop():
+def test_another_outline_is_better_only_if_it_adds_a_part_and_nothing_else():
     lay_prop(sheet := Sheet(), "ruler")
-    truth = sheet.draw(leaf((200, 140), 170))
+    sheet.draw(truth := leaf((200, 140), 170))
     scene = read_scene(sheet.photo(), part_touching=False)
-    assert is_clear(scene) and not is_contradicted(scene, truth)
-    assert is_contradicted(scene, truth[:200])
-    assert is_contradicted(scene, np.vstack([truth, rectangle((320, 420), 600, 50)]))
+    assert is_clear(scene) and not is_better(scene, truth) and not is_better(scene, truth[:200])
+    assert not is_better(scene, np.vstack([truth, rectangle((320, 420), 600, 50)]))
+
+    (sheet := Sheet()).shadow(truth, (0, 22))  # A soft, grey part looks like this.
+    sheet.draw(truth)
+    scene = read_scene(sheet.photo(), part_touching=False)
+    whole = cv2.convexHull(np.vstack([truth, truth + np.array([0, 22])]).astype("f4"))[:, 0]
+    assert not is_clear(scene) and is_better(scene, whole)
+
+
+@pytest.mark.parametrize(
+    ("length", "colour", "expected"), [(30, BROWN, False), (20, (200,) * 3, True)]
+)
+def test_a_stain_beside_a_book_is_a_speck_but_a_seed_beside_a_card_is_not(length, colour, expected):
+    (sheet := Sheet()).draw(rectangle((250, 240), 300, 380), (40, 70, 160))
+    sheet.draw(ellipse((520, 240), length, 16), colour)
+    assert is_speck(read_scene(sheet.photo(), part_touching=False)) == expected

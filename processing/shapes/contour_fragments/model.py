@@ -1,4 +1,4 @@
-"""The shape classifier: fragment vectors and a linear least-squares SVM."""
+"""The bag of contour fragments: shape vectors and a linear least-squares SVM."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ ShapeCodes = list[Codes]  # One for each of its forms.
 
 WORDS, RIDGE = TRAINING.words, TRAINING.ridge
 _ROTATION_TRIALS = 32  # Training shapes.
-_SOLVED_DIRECTLY = 4000  # Shapes. Beyond this, iteration keeps time and memory linear.
+MAX_SOLVED_DIRECTLY = 4000  # Shapes. Beyond this, iteration keeps time and memory linear.
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class ShapeModel:
         ridge: float = RIDGE,
     ) -> "ShapeModel":
         """Fit a one-against-all least-squares SVM. `labels` count from 0."""
-        if len(codes) <= _SOLVED_DIRECTLY:
+        if len(codes) <= MAX_SOLVED_DIRECTLY:
             vectors = np.array([embedding.vector(shape) for shape in codes])
             model = cls.solved(embedding, vectors, vectors @ vectors.T, labels, labels >= 0, ridge)
             return model.with_turn_cost(codes, labels)

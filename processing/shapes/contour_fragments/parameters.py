@@ -37,6 +37,14 @@ class TrainingParameters:
     # The rotation penalty rises linearly with the score that rotating gives to wrong classes.
     confusions: tuple[float, float] = (0.3, 0.45)
     rotation_penalties: tuple[float, float] = (0.05, 0.35)
+    # The rest were chosen on generated leaves too, with five examples of each class.
+    pose_gains: tuple[float, ...] = (1, 0.2)  # Of the part that depends on a shape's rotation.
+    curvature_weights: tuple[float, ...] = (0, 0.3, 0.5, 0.7)
+    min_improvement: float = 0.005  # In the held-out error, for a later gain or weight to be taken.
+    margin: float = 0.06  # Between scores, over which that error is smoothed.
+    variance_floor: float = 0.02  # Of a value's whole variance, added to that within classes.
+    shrinkage: float = 0.3  # At least, of the within-class covariance.
+    gamma: float = 1.5  # Of the Gaussian kernel, where the mean square distance is 1.
 
 
 PARAMETERS = FragmentParameters()
