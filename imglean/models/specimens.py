@@ -6,14 +6,12 @@ from imglean.models.base import Segmenter
 from processing.arrays import Points
 
 VERSION = 2  # Raise it when `processing.specimens` comes to give other outlines.
-_CUT_OFF = 0.15  # The share of an outline on the picture's edge from which it has that flaw.
 
 
 @dataclass(frozen=True)
 class Specimen:
     loops: list[Points]  # The outline and then its holes, in the pixels of the upright original.
     picture_size: tuple[int, int]  # Width and height.
-    flaw: str | None
     count: int  # Of the specimens in the picture, this one included.
 
 
@@ -31,16 +29,15 @@ def main_specimen(data: bytes, segmenter: Segmenter) -> Specimen | None:
 
     Raises `Refusal`.
     """
-    from processing.specimens.arbitration import is_better, is_clear, is_speck
+    from processing.specimens.arbitration import is_better, is_clear, is_cluttered, is_speck
     from processing.specimens.scenes import read_scene
 
-    if not (scene := read_scene(data, part_touching=False)) or is_speck(scene):
+    scene = read_scene(data, part_touching=False)
+    if not scene or is_speck(scene) or is_cluttered(scene):
         return None
     if not is_clear(scene) and (tracing := segmenter.trace(data)).outlines:
         other = tracing.outlines[0]
-        if other.flaw != "blob" and is_better(scene, tracing.in_original(other.points)):
+        if is_better(scene, tracing.in_original(other.points)):
             return None
-    picture, main = scene.picture, scene.main
-    flaw = "cut off" if main.share_on_border(picture.rgb.shape) > _CUT_OFF else None
-    loops = scene.loops(main)
-    return Specimen(loops, (picture.width, picture.height), flaw, len(scene.specimens))
+    size = scene.picture.width, scene.picture.height
+    return Specimen(scene.loops(scene.main), size, len(scene.specimens))

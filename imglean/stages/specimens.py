@@ -44,7 +44,6 @@ def _measure(image: StageImage, models: Models) -> Row:
     return {
         "outline": [(loop / found.picture_size).astype("<f4").tobytes() for loop in loops],
         "terms": describe(loops[0]).terms.astype("<c8").tobytes(),
-        "outline_flaw": found.flaw,
         "objects": found.count,
     }
 
@@ -54,10 +53,7 @@ _OUTLINE = ImageStage(
     label="outlining specimens",
     version=VERSION,
     uses=lambda models: [models.segmenter],
-    columns={
-        column: JUDGEMENT.field(column).type
-        for column in ("outline", "terms", "outline_flaw", "objects")
-    },
+    columns={column: JUDGEMENT.field(column).type for column in ("outline", "terms", "objects")},
     measure=_measure,
 )
 

@@ -10,22 +10,26 @@ import cv2
 import numpy as np
 
 from processing.arrays import Pixels, Points
-from processing.specimens import foreground
-from processing.specimens.morphology import dilated, filled, opened
+from processing.specimens.morphology import dilated, filled, labelled, opened
+from processing.specimens.props import is_prop
 from processing.specimens.regions import Region
 from processing.specimens.scenes import Scene
 
 
 @dataclass(frozen=True)
 class ArbitrationParameters:
-    """Chosen by eye on the tuning half of `specimens`, and on some photos of `products`."""
+    """Chosen by eye on the tuning half of `specimens`, and on the seen classes of `outlines`."""
 
+    max_clutter: float = 0.15  # Of the picture.
+    max_on_border: float = 0.12  # Of a whole specimen's outline.
+    ragged: float = 1.6  # An outline's length, against that of its convex hull.
     max_unexplained: float = 0.05  # Beside a specimen, as a share of its area.
     ringing: float = 8  # In CIELAB units.
     min_cover: float = 0.93  # Of the specimen, by the other outline.
-    max_foreign: float = 0.05  # Of the other outline, that lies on props, neighbours or backdrop.
+    max_foreign: float = 0.05  # Of the other outline, that lies on props.
     min_addition: float = 0.03  # To the specimen. For less, a study should not mix two methods.
     speck: float = 0.02  # Of the largest region.
+    large: float = 0.1  # Of the picture, for a cut-off region to be the subject.
     dust: float = 0.0002  # Of the picture.
     min_beside_prop: float = 0.25  # Of a prop's area. Less is a part of it, like a screen's stand.
     ruler_aspect: float = 4
@@ -34,23 +38,29 @@ class ArbitrationParameters:
 PARAMETERS = ArbitrationParameters()
 
 
+def is_cluttered(scene: Scene) -> bool:
+    """Whether much of the picture is neither backdrop nor whole specimens nor props."""
+    shape = scene.foreground.bare.shape
+    if scene.main.share_on_border(shape) > PARAMETERS.max_on_border:
+        return True
+    whole = [r for r in scene.specimens if r.share_on_border(shape) < PARAMETERS.max_on_border]
+    explained = dilated(_drawn(scene, [*whole, *scene.props]), 21) | scene.foreground.bare
+    return bool(1 - explained.mean() > PARAMETERS.max_clutter)
+
+
 def is_clear(scene: Scene) -> bool:
     """Whether the main specimen stands free, with no shadow or doubtful part beside it."""
-    main, found = scene.main, scene.foreground
+    limits, main, found = PARAMETERS, scene.main, scene.foreground
     if found.is_exact:
         return True
     if any(_is_part_of(main, prop) for prop in scene.props):
         return False
-    is_faint = np.median(found.contrast[main.window][main.mask > 0]) < foreground.PARAMETERS.faint
-    if is_faint and main.area > foreground.PARAMETERS.min_faint_area:
-        return True
-    patches = cv2.connectedComponents(1 - found.bare)[1]
+    patches = labelled(1 - found.bare)
     x, y = main.contour[0]
     doubtful = (patches == patches[y, x]) & (dilated(_drawn(scene, [main]), 9) == 0)
     # The ringing of a JPEG is thin and faint.
-    is_wide = opened(doubtful.view(np.uint8), 13)
-    doubtful &= (is_wide > 0) | (found.contrast > PARAMETERS.ringing)
-    return bool(doubtful.sum() < PARAMETERS.max_unexplained * main.area)
+    doubtful &= (opened(doubtful.view(np.uint8), 13) > 0) | (found.contrast > limits.ringing)
+    return bool(doubtful.sum() < limits.max_unexplained * main.area)
 
 
 def is_speck(scene: Scene) -> bool:
@@ -59,14 +69,16 @@ def is_speck(scene: Scene) -> bool:
     subject = max(found.regions, key=lambda region: region.area)
     if main.area > limits.speck * subject.area:
         return False
+    if subject.area > limits.large * found.bare.size and not is_prop(subject):
+        return True
     own, other = (np.median(found.contrast[r.window][r.mask > 0]) for r in (main, subject))
     return bool(found.is_exact or own < other / 2 or main.area < limits.dust * found.bare.size)
 
 
 def is_better(scene: Scene, outline: Points) -> bool:
-    """Whether an outline, in the original's pixels, adds a lost part to the main specimen.
+    """Whether an outline, in the original's pixels, should stand for the main specimen.
 
-    It is not if it misses some of the specimen, or takes in props or the bare backdrop.
+    It should if it adds a lost part and nothing else, or if the specimen's own is ragged.
     """
     limits, main, found = PARAMETERS, scene.main, scene.foreground
     if any(_is_part_of(main, prop) for prop in scene.props):
@@ -74,12 +86,21 @@ def is_better(scene: Scene, outline: Points) -> bool:
     corners = np.rint(outline / scene.zoom - 0.5).astype(np.int32)
     mask: Pixels = cv2.fillPoly(np.zeros_like(found.bare), [corners], (1,))
     own = _drawn(scene, [main])
-    foreign = _drawn(scene, scene.props) | (found.bare & (1 - own))
+    if (mask & _drawn(scene, scene.props)).sum() > limits.max_foreign * mask.sum():
+        return False
+    if _is_ragged(main):
+        return True
+    addition = mask > dilated(own, 5)
     return bool(
         (mask & own).sum() > limits.min_cover * own.sum()
-        and (mask & foreign).sum() < limits.max_foreign * mask.sum()
-        and (mask > dilated(own, 5)).sum() > limits.min_addition * own.sum()
+        and addition.sum() > max(limits.min_addition * own.sum(), 2 * found.bare[addition].sum())
     )
+
+
+def _is_ragged(region: Region) -> bool:
+    simple = cv2.approxPolyDP(region.contour, 0.02 * np.sqrt(region.area), True)
+    length, hull = (cv2.arcLength(loop, True) for loop in (simple, cv2.convexHull(simple)))
+    return length > PARAMETERS.ragged * hull
 
 
 def _is_part_of(region: Region, prop: Region) -> bool:

@@ -80,9 +80,9 @@ def _notches(region: Region, arm: int) -> tuple[Floats, Floats]:
         is_peak = bends >= ndimage.maximum_filter1d(bends, 2 * step + 1, mode="wrap")
         found = np.flatnonzero(is_peak & (bends > PARAMETERS.min_bend))
         found = found[np.diff(found, prepend=-step - 1) > step]
-        pointing = before[found] / abs(before[found]) - after[found] / abs(after[found])
+        pointing = np.exp(1j * np.angle(before[found])) - np.exp(1j * np.angle(after[found]))
         places.append(path[found])
-        directions.append(pointing / abs(pointing))
+        directions.append(np.exp(1j * np.angle(pointing)))
     return np.concatenate(places), np.concatenate(directions)
 
 

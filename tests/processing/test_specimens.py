@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from processing.specimens.arbitration import is_better, is_clear, is_speck
+from processing.specimens.arbitration import is_better, is_clear, is_cluttered, is_speck
 from processing.specimens.props import is_prop
 from processing.specimens.regions import Region
 from processing.specimens.scenes import read_scene
@@ -162,6 +162,13 @@ def test_specimens_come_in_reading_order_though_the_rows_are_ragged():
         sheet.draw(ellipse(centre, 40, random.uniform(45, 80)))
     found = [loop.mean(axis=0) for loop in outlines(sheet.photo())]
     assert np.allclose(found, centres, atol=2)
+
+
+def test_a_picture_that_is_half_full_of_other_things_is_cluttered():
+    (sheet := Sheet()).draw(leaf((200, 100), 170))
+    assert not is_cluttered(read_scene(sheet.photo(), part_touching=False))
+    sheet.draw(ellipse((320, 480), 900, 420), BROWN)
+    assert is_cluttered(read_scene(sheet.photo(), part_touching=False))
 
 
 @pytest.mark.parametrize("noise", [0, 2, 60])

@@ -99,16 +99,18 @@ def _weighed_pose(
     kernels = [first * parts[0] + second * parts[1] for first, second in gains]
     targets = np.eye(labels.max() + 1)[labels]
     scores = [LeastSquaresSvm(k, ridge, TRAINING.bias).leave_one_out(targets) for k in kernels]
-    best = _first_good(scores, labels)
+    best = _first_good(scores, labels, TRAINING.pose_standard_errors)
     return gains[best], kernels[best], scores[best]
 
 
-def _first_good(candidates: Sequence[Floats], labels: Integers) -> int:
-    """The first of several tables of held-out scores that is nearly as good as the best."""
+def _first_good(candidates: Sequence[Floats], labels: Integers, standard_errors: float = 0) -> int:
+    """The first of several tables of held-out scores that is not clearly worse than the best."""
     losses = []
     for scores in candidates:
         own = scores[np.arange(len(labels)), labels]
         rival = np.where(np.arange(scores.shape[1]) == labels[:, None], -np.inf, scores).max(axis=1)
         # The error rate, smoothed so that near misses count too.
-        losses.append(np.mean(1 - np.tanh((own - rival) / TRAINING.margin)) / 2)
-    return int(np.argmax(np.array(losses) <= min(losses) + TRAINING.min_improvement))
+        losses.append((1 - np.tanh((own - rival) / TRAINING.margin)) / 2)
+    excess = np.array(losses) - min(losses, key=np.sum)
+    noise = standard_errors * excess.std(axis=1) / np.sqrt(len(labels))
+    return int(np.argmax(excess.mean(axis=1) <= np.maximum(noise, TRAINING.min_improvement)))

@@ -39,6 +39,7 @@ class TrainingParameters:
     rotation_penalties: tuple[float, float] = (0.05, 0.35)
     # The rest were chosen on generated leaves too, with five examples of each class.
     pose_gains: tuple[float, ...] = (1, 0.2)  # Of the part that depends on a shape's rotation.
+    pose_standard_errors: float = 2  # By which the second must be better.
     curvature_weights: tuple[float, ...] = (0, 0.3, 0.5, 0.7)
     min_improvement: float = 0.005  # In the held-out error, for a later gain or weight to be taken.
     margin: float = 0.06  # Between scores, over which that error is smoothed.
