@@ -54,7 +54,7 @@ _HALVING = np.array([1, 1, 0.5], np.float32)  # Scales a warp's shift to picture
 
 
 @dataclass(frozen=True)
-class _Placement:
+class Placement:
     """Orient the second picture, and a point x from the first's centre is at scale * x + shift."""
 
     inliers: int
@@ -82,7 +82,7 @@ def overlaps(first: Pixels, second: Pixels) -> Iterator[tuple[Pixels, Pixels]]:
             yield overlap
 
 
-def _placements(first: Pixels, second: Pixels) -> list[_Placement]:
+def _placements(first: Pixels, second: Pixels) -> list[Placement]:
     """The best placement in each of the likeliest orientations, those with most inliers first."""
     ours, theirs = (
         detect_dog_keypoints(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), ALIGNMENT.keypoints)
@@ -96,13 +96,13 @@ def _placements(first: Pixels, second: Pixels) -> list[_Placement]:
             # A repeated pattern matches everywhere, and the fit takes quadratic time.
             best = np.argsort(-cosines[orientation, here, there])[: 2 * ALIGNMENT.keypoints]
             places = theirs.places[:, [1, 0, 2] if swap else [0, 1, 2]] * np.array([x, y, 1], "f4")
-            found.append(_consensus(orientation, ours.places[here[best]], places[there[best]]))
+            found.append(consensus(orientation, ours.places[here[best]], places[there[best]]))
     found.sort(key=lambda placement: -placement.inliers)
     least = max([ALIGNMENT.min_inliers, *(best.inliers / 2 for best in found[:1])])
     return [fit for fit in found[: ALIGNMENT.orientations] if fit.inliers >= least]
 
 
-def _consensus(orientation: int, here: Floats, there: Floats) -> _Placement:
+def consensus(orientation: int, here: Floats, there: Floats) -> Placement:
     """Fit a scale and shift to the largest consistent set of (n, 3) matched places."""
     scales = there[:, 2] / here[:, 2]
     points, targets = (places[:, 0] + 1j * places[:, 1] for places in (here, there))
@@ -120,7 +120,7 @@ def _consensus(orientation: int, here: Floats, there: Floats) -> _Placement:
     weights = np.append(spans, ALIGNMENT.size_weight)[order].cumsum()
     scale = max(float(ratios[order[weights.searchsorted(weights[-1] / 2)]]), 1e-3)
     shift = np.median(there[inliers, :2] - scale * here[inliers, :2], axis=0)
-    return _Placement(len(inliers), orientation, scale, shift)
+    return Placement(len(inliers), orientation, scale, shift)
 
 
 def _refined_overlap(

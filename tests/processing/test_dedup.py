@@ -11,10 +11,11 @@ from sklearn.datasets import load_sample_images
 from processing.dedup.choice import best_copy
 from processing.dedup.colour import is_grey
 from processing.dedup.frames import unframed
-from processing.dedup.hashing import copies_between, keypoint_codes
+from processing.dedup.hashing import keypoint_codes
 from processing.dedup.index import groups_of, verify_candidates
 from processing.dedup.keypoints import ORIENTATIONS, detect_dog_keypoints, in_each_orientation
 from processing.dedup.lsh import collisions, in_bands
+from processing.dedup.signatures import CodeIndex, Suspect, signature_of
 from processing.dedup.verification import are_copies
 from processing.images.decoding import decode
 from processing.images.thumbnails import thumbnail_of
@@ -40,9 +41,14 @@ def oriented(pixels, orientation):
 
 @pytest.mark.parametrize("edit", [*edits.EDITS, edits.retouched, edits.reposted])
 def test_an_edited_photo_is_matched_with_its_original_and_no_other(edit):
-    images = [PAGODA, FLOWER, *(edit((PAGODA, FLOWER)[n % 2], Random(n)) for n in range(6))]
-    found = copies_between(list(map(codes, images)), lambda n: thumbnail(images[n]), 2)
-    assert sorted(found) == sorted((n % 2, n) for n in range(2, 8))
+    originals = PAGODA, FLOWER
+    index = CodeIndex(list(map(codes, originals)))
+    signatures = [signature_of(unframed(thumbnail(image))) for image in originals]
+    for number in range(6):
+        copy, expected = edit(originals[number % 2], Random(number)), [not number % 2, number % 2]
+        assert index.candidates(codes(copy))[0] == number % 2
+        assert [are_copies(thumbnail(image), thumbnail(copy)) for image in originals] == expected
+        assert list(map(Suspect(unframed(thumbnail(copy))).is_copy_of, signatures)) == expected
 
 
 @pytest.mark.parametrize("number", range(8))
@@ -64,7 +70,9 @@ def test_blank_and_tiny_pictures_are_hashed_and_match_nothing(size):
     assert keypoint_codes(noise).shape[1] == 2
     assert not are_copies(blank, noise)
     assert not are_copies(noise, np.asarray(FLOWER))
-    assert copies_between([keypoint_codes(blank)] * 2, lambda _: blank, 1) == []
+    assert CodeIndex([keypoint_codes(blank)]).candidates(keypoint_codes(blank)) == []
+    assert not Suspect(noise).is_copy_of(signature_of(blank))
+    assert not Suspect(blank).is_copy_of(signature_of(noise))
 
 
 @pytest.mark.parametrize("shape", [(100, 100), (45, 130), (130, 60)])
