@@ -32,7 +32,8 @@ def audited_rows(store: Store, models: Models) -> list[Row]:
         row
         for table in name_tables(store, _COLUMNS)
         for row in _own_or_kept(table).select(_COLUMNS).to_pylist()
-        if row["reason"] not in _SET_ASIDE
+        # `compact --dropped` leaves a row its id, and no bytes.
+        if row["reason"] not in _SET_ASIDE and not (row["id"] and row["offset"] is None)
     ]
     by_shard: dict[str | None, list[Row]] = defaultdict(list)
     for row in rows:

@@ -30,16 +30,17 @@ def stored_embeddings(store: Store, models: Models, rows: Sequence[Row]) -> Floa
     """
     places: dict[str, list[int]] = defaultdict(list)
     for place, row in enumerate(rows):
-        places[row["shard"]].append(place)
+        if row["shard"]:
+            places[row["shard"]].append(place)
     parts = store.list(f"parts/{EMBEDDING.name}")
     if any(EMBEDDING.part_key(models, shard) not in parts for shard in places):
         raise InputError(
             f"Some pictures of {store.location} are not embedded yet. Run `imglean process`."
         )
 
-    def read(shard: str) -> list[tuple[int, bytes]]:
+    def read(shard: str) -> list[tuple[int, bytes | None]]:
         stored = stored_rows(store, models, EMBEDDING.select("embedding"), shard)
-        return [(place, stored[rows[place]["id"]]["embedding"]) for place in places[shard]]
+        return [(at, stored.get(rows[at]["id"], {}).get("embedding")) for at in places[shard]]
 
     with ThreadPoolExecutor(8) as threads:
         found = {place: data for part in threads.map(read, places) for place, data in part if data}

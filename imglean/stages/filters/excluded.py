@@ -1,0 +1,159 @@
+"""Drop the copies of the pictures that were given to `--exclude`, curated ones too."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cluster.errors import InputError
+from cluster.run.rows import Row
+from cluster.store import Store
+from cluster.store.tables import read_table
+from imglean.dataset.columns import equals, flags, updated
+from imglean.dataset.exclusions import exact_digest, exclusion_files, is_outdated, path_of
+from imglean.dataset.keys import digest
+from imglean.models.base import Models
+from imglean.pipeline.by_name import NameContext
+from imglean.pipeline.context import RunContext
+from imglean.pipeline.regrouping import Batch, View, read_view
+from imglean.pipeline.stage import NameStage, RunResult, RunStage
+from imglean.stages.copies import COPY_GROUPS
+from imglean.stages.copy_hashes import COPY_HASHES
+from imglean.stages.filters.base import Filter
+from imglean.stages.stored import stored_rows
+from imglean.stages.thumbnail import THUMBNAIL
+from processing.reasons import Reason
+
+_FOLDER = "parts/excluded"
+_VERSION = 1
+_LABEL = "excluding"
+
+
+class ExcludedIds:
+    """The images that were found to match an excluded picture."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._files = store, exclusion_files(store)
+        self._parts = store.list(_FOLDER) if self._files else {}
+        self._read = cache(store.read_json)
+
+    def within(self, shards: Iterable[str]) -> set[str]:
+        """Raises `InputError` if one of the shards has not been compared yet."""
+        parts = {_part_key(file, shard) for shard in shards for file in self._files}
+        if not parts <= self._parts.keys():
+            raise InputError(
+                f"Some pictures of {self._store.location} have not been compared with those that "
+                "it excludes. Run `imglean process` first."
+            )
+        return {image_id for part in parts for image_id in self._read(part)}
+
+
+def _part_key(file: str, shard: str) -> str:
+    return f"{_FOLDER}/{digest(file, shard, _VERSION)}.json"
+
+
+def _find_excluded(context: RunContext) -> RunResult:
+    """Gives each name's ids. A picture that matches takes its whole group of copies along."""
+    store, models, shards = context.store, context.models, context.census.shards
+    files, finished = exclusion_files(store), store.list(_FOLDER).keys()
+    for path in (path_of(store, file) for file in files if is_outdated(file)):
+        raise InputError(
+            f"Another version of imglean excluded {path}. Give it to --exclude again, or to "
+            "--stop-excluding."
+        )
+    wanted = {_part_key(file, shard): (file, shard) for file in files for shard in shards}
+    # A picture that had failed for a passing cause may have been measured since.
+    state = f"{_FOLDER}/{context.retry_state}.state"
+    due = [
+        (store, models, *pair)
+        for key, pair in wanted.items()
+        if key not in finished or state not in finished
+    ]
+    if due:
+        context.progress.update(_LABEL, 0, len(due))
+        context.engine.map(
+            _compare, due, on_done=lambda done: context.progress.update(_LABEL, done, len(due))
+        )
+        store.write(state, b"")
+    store.delete(finished - {*wanted, *([state] if wanted else [])})
+    if not (ids := ExcludedIds(store).within(shards)):
+        return RunResult()
+    by_name = context.result(COPY_GROUPS).by_name.values()
+    groups = {image_id: group for own in by_name for image_id, group in own.items()}
+    hit = {groups[image_id] for image_id in ids & groups.keys()}
+    ids |= {image_id for image_id, group in groups.items() if group in hit}
+    found = defaultdict(set)
+    for rows in context.engine.map(_rows_of, [(store, b, ids) for b in context.census.batches]):
+        for row in rows:
+            found[row["name"]].add(row["id"])
+    return RunResult(by_name={name: sorted(own) for name, own in found.items()})
+
+
+def _rows_of(task: tuple[Store, Batch, set[str]]) -> list[Row]:
+    store, batch, ids = task
+    table = read_view(store, batch, View(columns=("name", "id")))
+    return list(table.filter(pc.is_in(table["id"], pa.array(list(ids)))).to_pylist())
+
+
+def _compare(task: tuple[Store, Models, str, str]) -> None:
+    """Store the ids of a shard's images that match a picture of one exclusion file."""
+    store, models, file, shard = task
+    hashes = stored_rows(store, models, COPY_HASHES.select("codes"), shard)
+    thumbnails = stored_rows(store, models, THUMBNAIL.select("thumbnail"), shard)
+    ids = [
+        image_id
+        for image_id, row in hashes.items()
+        if _opened(store, file).has(image_id, row["codes"], thumbnails[image_id]["thumbnail"])
+    ]
+    store.write_json(_part_key(file, shard), ids)
+
+
+class _ExcludedPictures:
+    def __init__(self, store: Store, key: str) -> None:
+        from processing.dedup.signatures import CodeIndex
+
+        table = read_table(store, key, ["digest", "codes", "signature"])
+        self._digests, self._signatures = set(table["digest"].to_pylist()), table["signature"]
+        self._index = CodeIndex([_words(codes) for codes in table["codes"].to_pylist()])
+
+    def has(self, image_id: str, codes: bytes | None, thumbnail: bytes | None) -> bool:
+        from processing.dedup.frames import unframed
+        from processing.dedup.signatures import Suspect
+        from processing.images.decoding import decode
+
+        if exact_digest(image_id) in self._digests:
+            return True
+        if not (codes and thumbnail and (places := self._index.candidates(_words(codes)))):
+            return False
+        suspect = Suspect(unframed(decode(thumbnail).rgb))
+        return any(suspect.is_copy_of(self._signatures[place].as_py()) for place in places)
+
+
+_opened = lru_cache(maxsize=1)(_ExcludedPictures)  # A file never changes.
+
+
+def _words(codes: bytes) -> np.ndarray:
+    return np.frombuffer(codes, "<u8").reshape(-1, 2)
+
+
+EXCLUDED = RunStage(
+    name="excluded",
+    version=_VERSION,
+    inputs=[COPY_HASHES, THUMBNAIL, COPY_GROUPS],
+    compute=_find_excluded,
+)
+
+
+def _apply(table: pa.Table, context: NameContext) -> pa.Table:
+    if not (ids := context.own(EXCLUDED)):
+        return table
+    is_excluded = flags(pc.is_in(table["id"], pa.array(ids))) & equals(table, "status", "kept")
+    return updated(table, is_excluded, status="dropped", reason=Reason.EXCLUDED.value)
+
+
+FILTER = Filter(name="excluded", version=1, inputs=[EXCLUDED], apply=_apply)
+# The filter by itself, for a run that is otherwise not processed.
+STAGE = NameStage(name="exclusion", version=1, step="filter", inputs=[EXCLUDED], apply=_apply)
