@@ -4,12 +4,22 @@ import pyarrow as pa
 
 from imglean.pipeline.by_name import NameContext
 from imglean.pipeline.stage import NameStage
-from imglean.stages.filters import drawings, duplicates, explicit, junk, placeholders, size, without
+from imglean.stages.filters import (
+    drawings,
+    duplicates,
+    excluded,
+    explicit,
+    junk,
+    placeholders,
+    size,
+    without,
+)
 from imglean.stages.thumbnail import THUMBNAIL
 from processing.reasons import Reason
 
 FILTERS = (
     explicit.FILTER,  # First, so that no other reason puts such a picture into the report.
+    excluded.FILTER,
     size.FILTER,
     junk.FILTER,
     placeholders.FILTER,
