@@ -35,8 +35,9 @@ def with_labels(table: pa.Table, labels: NameLabels) -> pa.Table:
     places = pc.index_in(table["id"], pa.array(list(labels), pa.string()))
     accepted = pa.array([label is True for label in labels.values()]).take(places)
     # Exact copies share an id, and so a label, but only one of them is kept.
-    is_copy = pc.equal(table["reason"], Reason.DUPLICATE.value).fill_null(False)
-    applies = pc.and_not(pc.not_equal(table["status"], "failed"), is_copy)
+    # Nor does a label let an excluded picture back in.
+    stands = pc.is_in(table["reason"], pa.array([Reason.DUPLICATE.value, Reason.EXCLUDED.value]))
+    applies = pc.and_not(pc.not_equal(table["status"], "failed"), stands)
     table = updated(table, pc.and_(applies, accepted), status="kept", reason=None, score=1.0)
     is_rejected = pc.and_not(applies, accepted)
     table = updated(table, is_rejected, status="dropped", reason=Reason.REJECTED.value, score=0.0)
