@@ -21,6 +21,7 @@ from imglean.settings import Settings, merged, resolve
 if TYPE_CHECKING:
     from crawler.frontier.driver import Work
     from crawler.session import Session
+    from imglean.audit.excluding import Locations
     from imglean.dataset.status import Status
     from imglean.doctor import Check
 
@@ -41,12 +42,14 @@ class CrawlingMethods(ProcessingMethods):
         columns: Mapping[str, str] | None = None,
         until: str | None = "shapes",
         refit: bool = False,
+        exclude: "Locations" = (),
     ) -> "Status":
         """Search for the names and download their images, then process them up to `until`.
 
         With `want`, it goes on until each name has so many kept pictures. A `crawl.limit` that
         was given to this `Run` then caps each name's downloads. `captions` is a list of URLs and
-        captions to search, and `columns` maps fields to that list's own headings.
+        captions to search, and `columns` maps fields to that list's own headings. `exclude` is as
+        in `process`.
         """
         from crawler.harvest import Harvest, open_session
         from crawler.worker import warm_up
@@ -68,7 +71,9 @@ class CrawlingMethods(ProcessingMethods):
         with self._engine() as engine:
             warm_up(engine)
             work = Harvest(names, seed_urls, crawl, self._progress)
+            exclusions = self._exclusions(engine, exclude)
             with self._writing(settings, engine):
+                exclusions.record(self._store)
                 record_kinds(self._store, {name.text: name.kind for name in names})
                 meanings.record(self._store)
                 if caption_list:
@@ -243,8 +248,12 @@ class CrawlingMethods(ProcessingMethods):
         url_column: str | None = None,
         caption_column: str | None = None,
         columns: Mapping[str, str] | None = None,
+        exclude: "Locations" = (),
     ) -> "Status":
-        """Download a list of URLs. `columns` maps fields to the list's own headings."""
+        """Download a list of URLs. `columns` maps fields to the list's own headings.
+
+        `exclude` is as in `process`. A run's exclusions are applied once the downloads end.
+        """
         settings = self._settings(may_be_new=True)
         with self._engine() as engine:
             from crawler.worker import warm_up
@@ -260,6 +269,9 @@ class CrawlingMethods(ProcessingMethods):
             given = {"url": url_column, "caption": caption_column, **(columns or {})}
             rows = read_url_list(Path(urls), checked_columns(given), self._progress.note)
             rows = chain([next(rows)], rows)  # A wrong file is refused before a run is made.
+            exclusions = self._exclusions(engine, exclude)
             with self._writing(settings, engine):
+                exclusions.record(self._store)
                 crawl_on(engine, session, ListWork(store_list(self._store, rows)), self._progress)
+                self._drop_excluded(engine, settings)
         return self.status()

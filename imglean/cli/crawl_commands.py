@@ -14,6 +14,7 @@ from imglean.cli.crawl_options import Downloading, Searching, Sources, Want
 from imglean.cli.options import (
     Columns,
     Common,
+    Exclude,
     Models,
     Output,
     Processing,
@@ -42,9 +43,10 @@ def harvest(
     processing: Processing,
     common: Common,
     want: Want = None,
+    exclude: Exclude = None,
 ) -> None:
     """Search, download, clean, rank, outline, cluster and report."""
-    _search(searching, downloading, common, processing, want)
+    _search(searching, downloading, common, processing, want, exclude)
 
 
 @app.command()
@@ -66,6 +68,7 @@ def fetch(
     url_column: Annotated[str | None, Option(help="The column of URLs, if not `url`.")] = None,
     caption_column: Annotated[str | None, Option(help="The column of captions.")] = None,
     columns: Columns = None,
+    exclude: Exclude = None,
 ) -> None:
     """Download a list of URLs."""
     with TerminalProgress() as progress:
@@ -75,6 +78,7 @@ def fetch(
             url_column=url_column,
             caption_column=caption_column,
             columns=column_headings(columns),
+            exclude=exclude or (),
         )
     _conclude(result, common.json)
 
@@ -138,6 +142,7 @@ def _search(
     common: Common,
     processing: Processing | None,
     want: int | None = None,
+    exclude: list[str] | None = None,
 ) -> None:
     from crawler.keywords.names import Name
     from crawler.politeness.identity import ContactNeeded
@@ -166,6 +171,7 @@ def _search(
                 columns=column_headings(searching.columns),
                 until=until,
                 refit=refit,
+                exclude=exclude or (),
             )
     except ContactNeeded as needed:
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
@@ -174,7 +180,7 @@ def _search(
             typer.echo(str(needed), err=True)
         question = "Wikimedia asks how to reach you. Your email address or URL"
         downloading.contact = typer.prompt(question, err=True)
-        _search(searching, downloading, common, processing, want)
+        _search(searching, downloading, common, processing, want, exclude)
     else:
         _conclude(result, common.json)
 

@@ -36,6 +36,10 @@ Columns = Annotated[
     list[str] | None,
     Option("--column", metavar="FIELD=HEADING", help="As in name=breed. Repeatable."),
 ]
+Exclude = Annotated[
+    list[str] | None,
+    Option(metavar="PATH", help="From now on, drop every copy of the pictures there. Repeatable."),
+]
 KindOption = Annotated[
     Literal["object", "creator", "place"],
     Option(help="What the names are. Only an object's images are cut for looking unlike the rest."),

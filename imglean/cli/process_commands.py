@@ -9,6 +9,7 @@ from cluster.progress import Progress
 from imglean.cli.app import app
 from imglean.cli.options import (
     Common,
+    Exclude,
     Json,
     NamesFile,
     Processing,
@@ -27,12 +28,23 @@ from imglean.cli.terminal import (
 @app.command()
 @with_option_groups
 def process(
-    run: RunArgument, processing: Processing, common: Common, names: NamesFile = None
+    run: RunArgument,
+    processing: Processing,
+    common: Common,
+    names: NamesFile = None,
+    exclude: Exclude = None,
+    stop_excluding: Annotated[
+        list[str] | None, Option(metavar="PATH", help="Take an --exclude back. Repeatable.")
+    ] = None,
 ) -> None:
     """Clean, rank, outline and cluster a run, and write its report."""
     with TerminalProgress() as progress:
         result = common.open(run, progress, processing.settings()).process(
-            until=processing.until, refit=processing.refit, names=names
+            until=processing.until,
+            refit=processing.refit,
+            names=names,
+            exclude=exclude or (),
+            stop_excluding=stop_excluding or (),
         )
     conclude(result, common.json)
 
