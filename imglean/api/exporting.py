@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from imglean.exports.tables import TableQuery
+    from processing.arrays import Floats
 
 Texts = str | Iterable[str] | None  # One, several, or None for all.
 
@@ -56,6 +57,16 @@ class ExportingMethods(RunBase):
         """Write what `rows` gives to a binary file, as CSV that is safe in a spreadsheet."""
         self._query(table, names, status, columns).write_csv(file)
 
+    def embeddings(self, *, names: Texts = None, status: Texts = "kept") -> "Floats":
+        """A float32 array with a vector for each of `rows(names=names, status=status)`, in order.
+
+        A row without a picture that can be decoded has NaN. `process` makes the embeddings.
+        """
+        from imglean.stages.stored import stored_embeddings
+
+        rows = list(self._query("images", names, status, None).places())
+        return stored_embeddings(self._store, self._models(), rows).astype("float32")
+
     def export(
         self,
         destination: Location,
@@ -64,6 +75,7 @@ class ExportingMethods(RunBase):
         names: Texts = None,
         ids: Texts = None,
         best: int | None = None,
+        diverse: int | None = None,
         min_score: float | None = None,
         licence: str = "any",
         min_side: int | None = None,
@@ -76,8 +88,9 @@ class ExportingMethods(RunBase):
         """Write the kept images or their outlines out, and return the number of images.
 
         The destination is new or empty, or holds an interrupted export, which is resumed. With
-        `update` it may hold any export of this run. `best` counts for each name. `split` gives the
-        shares of train, validation and test, and `resplit` forgets the splits given before.
+        `update` it may hold any export of this run. `best` takes each name's most typical images,
+        and `diverse` those that cover its variety. `split` gives the shares of train, validation
+        and test, and `resplit` forgets the splits given before.
         `keep_metadata` keeps EXIF positions and other private metadata.
         """
         from imglean.exports.exporting import export
@@ -88,6 +101,7 @@ class ExportingMethods(RunBase):
             names=names,
             ids=ids,
             best=best,
+            diverse=diverse,
             min_score=min_score,
             licence=licence,
             min_side=min_side,

@@ -50,7 +50,10 @@ def export(
         str | None,
         Option(metavar="FILE", help="Only these ids: a list, a table, or - for standard input."),
     ] = None,
-    best: Annotated[int | None, Option(metavar="N", help="At most N of each name.")] = None,
+    best: Annotated[int | None, Option(metavar="N", help="The best N of each name.")] = None,
+    diverse: Annotated[
+        int | None, Option(metavar="N", help="At most N of each name, which cover its variety.")
+    ] = None,
     min_score: Annotated[float | None, Option(help="In place of the run's cut.")] = None,
     licence: Licence = None,
     min_side: Annotated[int | None, Option(metavar="N", help="Leave out smaller images.")] = None,
@@ -80,6 +83,7 @@ def export(
             names=names or None,
             ids=None if ids is None else read_ids(ids),
             best=best,
+            diverse=diverse,
             min_score=min_score,
             licence=licence or "any",
             min_side=min_side,

@@ -7,6 +7,7 @@ FORMATS = {
     "imagefolder": "imglean.exports.formats.imagefolder",
     "webdataset": "imglean.exports.formats.webdataset",
     "parquet": "imglean.exports.formats.parquet",
+    "embeddings": "imglean.exports.formats.embeddings",
     "coco": "imglean.exports.formats.coco",
     "yolo": "imglean.exports.formats.yolo",
     "masks": "imglean.exports.formats.masks",

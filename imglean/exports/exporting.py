@@ -1,6 +1,7 @@
 """Carry out an export, or resume or update one."""
 
 import hashlib
+from functools import cache, partial
 from importlib import import_module
 
 from cluster.errors import ImgleanError, InputError
@@ -16,6 +17,7 @@ from imglean.exports.selection import Selection, select
 from imglean.exports.splits import CopyGroups, incomplete_names, with_splits
 from imglean.exports.stratification import wanted_splits
 from imglean.exports.tables import check_names
+from imglean.models import load_models
 from imglean.settings import Settings
 
 
@@ -37,7 +39,8 @@ def export(
     command = digest(format_name, options)
     destination = Destination(target, _run_digests(run), command, update=update)
     groups = CopyGroups.read(run, options.min_score)
-    selection = select(run, options, format, groups, progress)
+    models = cache(partial(load_models, settings.models, settings.model, progress))
+    selection = select(run, options, format, groups, progress, models, settings.seed)
     _report_selection(selection, options, progress)
     if not len(selection.table):
         what = "kept images" + " with outlines, which `process` finds" * format.needs_outlines
@@ -53,7 +56,7 @@ def export(
     _report_incomplete(incomplete, progress)
 
     destination.begin(drawn)
-    job = Job(run, destination, format, options, table, progress)
+    job = Job(run, destination, format, options, table, progress, models)
     format.write(job)
     write_attribution(job)
     card = dataset_card(job, format_name, settings, selection.left_out, incomplete)

@@ -19,6 +19,7 @@ from cluster.store import Store
 from imglean.exports.destination import THREADS, Destination, Entry
 from imglean.exports.options import ID_LENGTH, Options, Shares
 from imglean.exports.pictures import WIDELY_READ, File, batches, prepare
+from imglean.models.base import Models
 
 TEXTS = ("id", "name", "source", "page_url", "provider", "title", "caption", "creator")
 CREDITS = (*TEXTS, "author", "licence", "licence_url", "copy_group")
@@ -52,6 +53,7 @@ class Format(NamedTuple):
     loading: str  # For the card: Python that reads the export from the folder `path`.
     needs_outlines: bool = False
     needs_instances: bool = False  # Every object in a picture must have its outline.
+    needs_embeddings: bool = False
     stem: Callable[[Row], str] = file_stem  # A row's file in its split, without the extension.
     default_split: Shares | None = None
 
@@ -66,6 +68,7 @@ class Job:
     options: Options
     table: pa.Table
     progress: Progress
+    load_models: Callable[[], Models]  # Only for a format that needs them.
     done: int = 0
 
     def splits(self) -> Iterator[tuple[str | None, pa.Table]]:

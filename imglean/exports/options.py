@@ -17,6 +17,7 @@ class Options(Section):
     names: tuple[str, ...] | None = None
     ids: tuple[str, ...] | None = None  # Cut to `ID_LENGTH`.
     best: int | None = Field(None, ge=1)  # Of each name.
+    diverse: int | None = Field(None, ge=1)  # Of each name.
     min_score: float | None = Field(None, ge=0, le=1)
     licence: LicenceFilter = "any"
     min_side: int | None = Field(None, ge=1)
@@ -28,6 +29,8 @@ class Options(Section):
     @classmethod
     def checked(cls, **options: object) -> Self:
         """Validate the options. Raises `InputError` for the first that is wrong."""
+        if options.get("best") is not None and options.get("diverse") is not None:
+            raise InputError("Choose --best or --diverse, not both.")
         try:
             return cls.model_validate(options)
         except ValidationError as error:

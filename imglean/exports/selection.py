@@ -1,12 +1,13 @@
 """Choose the images of an export, and count those that are left out."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,7 +23,11 @@ from imglean.exports.options import ID_LENGTH, Options
 from imglean.exports.pictures import batches, refusal_of
 from imglean.exports.publishing import for_publication
 from imglean.exports.splits import CopyGroups
+from imglean.models.base import Models
 from imglean.paths import folder_names
+from imglean.stages.filters.excluded import ExcludedIds
+from imglean.stages.stored import stored_embeddings
+from processing.auditing.diversity import diverse_order
 
 _COLUMNS = [
     *(*CREDITS, "score", "width", "height", "lat", "lon", "position", "copies", "extra", "label"),
@@ -36,6 +41,7 @@ OTHER_LICENCE = "whose licence is outside the filter"
 NO_OUTLINE = "without an outline"
 MISSING_INSTANCES = "with more objects than outlines"
 OTHER_SPLIT = "with a copy in a held-out split"
+EXCLUDED = "that are excluded"
 BROKEN = "that cannot be decoded"
 
 
@@ -48,13 +54,20 @@ class Selection:
 
 
 def select(
-    run: Store, options: Options, format: Format, groups: CopyGroups, progress: Progress
+    run: Store,
+    options: Options,
+    format: Format,
+    groups: CopyGroups,
+    progress: Progress,
+    load_models: Callable[[], Models],
+    seed: int,
 ) -> Selection:
     """The kept images that meet the options and that the format can hold."""
     columns = [*_COLUMNS, "split", *_SHAPE_COLUMNS * format.needs_outlines]
     selection, tables = Selection(), []
     ids = None if options.ids is None else pa.array(options.ids, pa.string())
     read = [*columns, "has_outline", "objects"]
+    excluded = ExcludedIds(run)
     for table in name_tables(run, read, options.names, options.min_score):
         table = table.filter(pc.field("status") == "kept")
         if ids is not None:
@@ -62,8 +75,12 @@ def select(
         if options.min_side:
             shorter = pc.min_element_wise(table["width"], table["height"])
             table = table.filter(pc.greater_equal(shorter, options.min_side))
+        table = _without_excluded(table, excluded, selection.left_out)
         eligible = _eligible(table, options, format, groups, selection.left_out)
-        usable = _decodable(run, eligible, options.best, selection.left_out, progress)
+        if options.diverse or format.needs_embeddings:
+            eligible = _embedded(run, load_models(), list(eligible), options.diverse, seed)
+        limit = options.best or options.diverse
+        usable = _decodable(run, eligible, limit, selection.left_out, progress)
         if places := [row["place"] for row in usable]:
             table = table.take(places).select(columns)
             tables.append(for_publication(table, keep_positions=options.keep_metadata))
@@ -74,6 +91,26 @@ def select(
     if tables:
         selection.table = pa.concat_tables(tables)
     return selection
+
+
+def _without_excluded(table: pa.Table, excluded: ExcludedIds, left_out: Counter[str]) -> pa.Table:
+    """An excluded picture is still marked as kept if `process` was stopped before its verdict."""
+    if not (ids := excluded.within(table["shard"].unique().to_pylist())):
+        return table
+    rest = table.filter(pc.invert(pc.is_in(table["id"], pa.array(list(ids)))))
+    left_out.update([EXCLUDED] * (len(table) - len(rest)))
+    return rest
+
+
+def _embedded(
+    run: Store, models: Models, rows: list[Row], diverse: int | None, seed: int
+) -> Iterator[Row]:
+    """The rows that have an embedding, starting with the `diverse` most varied ones."""
+    embeddings = stored_embeddings(run, models, rows)
+    places = np.flatnonzero(np.isfinite(embeddings).any(axis=1))
+    if diverse and len(places) > diverse:
+        places = places[diverse_order(embeddings[places].astype(np.float32), diverse, seed)]
+    return (rows[place] for place in places)
 
 
 def _eligible(

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from cluster.errors import InputError, check_choice
 from cluster.run.rows import Row
 from cluster.store import Store
-from imglean.dataset.results import name_summaries
+from imglean.dataset.results import name_summaries, name_tables
 from imglean.dataset.tables import IMAGE_COLUMNS, TABLES, arrow_table
 from imglean.exports.spreadsheets import csv_writer
 
@@ -66,6 +66,14 @@ class TableQuery:
         for column, values in self.filters.items():
             table = table.filter(pc.is_in(table[column], pa.array(values, pa.string())))
         return table if self.columns is None else table.select(self.columns)
+
+    def places(self) -> Iterator[Row]:
+        """The `id` and `shard` of each chosen row of `images`, in the order of `rows`."""
+        for table in name_tables(self.store, ["shard"], self.filters.get("name")):
+            is_chosen = pc.is_in(
+                table["status"], pa.array(self.filters.get("status", STATUSES), pa.string())
+            )
+            yield from table.filter(is_chosen).select(["id", "shard"]).to_pylist()
 
     def write_csv(self, file: IO[bytes]) -> None:
         columns = self.columns or self._all_columns()

@@ -1,0 +1,29 @@
+"""Choose a few pictures that cover the variety of many."""
+
+import numpy as np
+
+from processing.arrays import Floats, Integers
+from processing.numeric import unit
+
+_MAX_STEPS = 30
+_RESTART_WORK = 2e6  # Pictures times clusters, up to which k-means is worth starting again.
+
+
+def diverse_order(embeddings: Floats, count: int, seed: int = 0) -> Integers:
+    """All row numbers, starting with `count` that stand for the rest. The others keep their order.
+
+    The pictures form `count` clusters by k-means, and each gives the one nearest to its mean. So
+    every look is covered, by a typical picture and not by an oddity.
+    """
+    from sklearn.cluster import KMeans
+
+    pictures, rows = unit(embeddings), np.arange(len(embeddings))
+    if count >= len(np.unique(pictures, axis=0)):
+        chosen = np.unique(pictures, axis=0, return_index=True)[1]
+    else:
+        restarts = int(np.clip(_RESTART_WORK / (len(pictures) * count), 1, 5))
+        model = KMeans(count, n_init=restarts, max_iter=_MAX_STEPS, random_state=seed).fit(pictures)
+        distances = np.linalg.norm(pictures - model.cluster_centers_[model.labels_], axis=1)
+        order = np.argsort(distances.round(4), kind="stable")  # Of two, the earlier one.
+        chosen = order[np.unique(model.labels_[order], return_index=True)[1]]
+    return np.r_[np.sort(chosen), np.setdiff1d(rows, chosen)]
