@@ -8,18 +8,23 @@ from imglean.installation import check_siblings
 check_siblings()
 
 if TYPE_CHECKING:
-    from cluster.errors import ImgleanError, InputError
+    from cluster.errors import DamageError, ImgleanError, InputError
     from cluster.progress import Progress
     from crawler.keywords.names import Name
+    from imglean.audit.findings import Audit, Finding
     from imglean.dataset.status import Status
     from imglean.doctor import Check
+    from imglean.maintenance.findings import Verification
     from imglean.run import Run
     from imglean.shapes.classifying import classify_shapes, train_shapes
     from imglean.shapes.estimator import ShapeClassifier
     from imglean.shapes.outlining import outline
 
 __all__ = [
+    "Audit",
     "Check",
+    "DamageError",
+    "Finding",
     "ImgleanError",
     "InputError",
     "Name",
@@ -27,12 +32,17 @@ __all__ = [
     "Run",
     "ShapeClassifier",
     "Status",
+    "Verification",
     "classify_shapes",
     "outline",
     "train_shapes",
 ]
 
 _HOMES = {
+    "Audit": "imglean.audit.findings",
+    "Finding": "imglean.audit.findings",
+    "Verification": "imglean.maintenance.findings",
+    "DamageError": "cluster.errors",
     "Check": "imglean.doctor",
     "ImgleanError": "cluster.errors",
     "InputError": "cluster.errors",
@@ -45,6 +55,10 @@ _HOMES = {
     "outline": "imglean.shapes.outlining",
     "Status": "imglean.dataset.status",
 }
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:
