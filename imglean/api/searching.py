@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cluster.errors import InputError
 from imglean.api.base import RunBase
-from imglean.paths import Location
 from processing.reasons import Refusal
 
 if TYPE_CHECKING:
+    from imglean.inputs.pictures import Picture
     from imglean.search.matches import Matches
     from imglean.search.similarity import Similar
 
@@ -20,14 +19,13 @@ class SearchingMethods(RunBase):
         self,
         text: str | None = None,
         *,
-        image: Location | None = None,
+        image: "Picture | None" = None,
         count: int = 20,
         dropped: bool = False,
     ) -> "Matches":
         """The kept images that best fit a text or a picture. `dropped` takes in those too."""
         import numpy as np
 
-        from imglean.inputs.folders import read_file
         from imglean.search.index import open_processed_index
         from imglean.search.matches import Matches
 
@@ -39,24 +37,26 @@ class SearchingMethods(RunBase):
         if image is None:
             query = index.embed_text(text or "", self._progress)
         else:
-            with _naming(image):
-                query = index.embed_picture(read_file(Path(image)), self._progress)
+            with _reading(image) as data:
+                query = index.embed_picture(data, self._progress)
         among = np.ones(len(index.rows), bool) if dropped else None
         return Matches(self._store, index.nearest(query, count, among))
 
-    def similar(self, image: Location, count: int = 12) -> "Similar":
+    def similar(self, image: "Picture", count: int = 12) -> "Similar":
         """The kept images that look most like a picture, and those of the most similar shape."""
-        from imglean.inputs.folders import read_file
         from imglean.search.similarity import Similar, similar_rows
 
-        with _naming(image):
-            data = read_file(Path(image))
+        with _reading(image) as data:
             return Similar.of(*similar_rows(self._store, data, self._models(), count))
 
 
 @contextmanager
-def _naming(image: Location) -> Iterator[None]:
+def _reading(image: "Picture") -> Iterator[bytes]:
+    """Give a picture's bytes, and name it in the error if they cannot be used."""
+    from imglean.inputs.pictures import picture_file
+
+    file = picture_file(image)
     try:
-        yield
+        yield file.read()
     except Refusal as refusal:
-        raise InputError(f"{image}: {refusal}") from None
+        raise InputError(f"{file.text}: {refusal}") from None

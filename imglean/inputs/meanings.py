@@ -10,7 +10,6 @@ from cluster.errors import ImgleanError, InputError
 from cluster.store import Store
 from crawler.keywords.names import Name
 from imglean.dataset.meanings import Meaning, record_meanings, store_example
-from imglean.inputs.folders import read_file
 from imglean.inputs.names import checked_names, read_names
 from imglean.inputs.pictures import picture_files
 from imglean.paths import Location
@@ -109,7 +108,7 @@ def _examples(name: Name) -> list[bytes]:
     jpegs = []
     for file in files:
         try:
-            jpegs.append(example_jpeg(read_file(file.path)))
+            jpegs.append(example_jpeg(file.read()))
         except Refusal as refusal:
             raise InputError(f"{file.text}, an example of {name.text!r}: {refusal}") from None
     return jpegs
