@@ -43,9 +43,11 @@ RIDGE = 3e-4  # By cross-validation over the seen subjects.
 # queries too, since the seen places have few others.
 SHARES = {
     "places": 1,
-    "places gallery": 1,
+    "places gallery": 0.5,
     "sculptures": 2,
+    "sculptures distant": 0.4,
     "covers": 0.5,
+    "covers distant": 0.4,
     "turntable": 0.4,
     "turntable recoloured": 0.25,
     "products": 1,
@@ -205,6 +207,16 @@ def whole_galleries(pictures, *, seen):
         yield Gallery(query, chosen, pictures.subjects[chosen], pictures.subjects[query])
 
 
+def without_their_subjects(galleries, pictures):
+    """The galleries of places and pieces that are present, with those taken out."""
+    for gallery in galleries:
+        others = gallery.subjects != gallery.truth
+        if pictures.sets[gallery.query] in ("places", "sculptures") and not others.all():
+            yield replace(
+                gallery, pictures=gallery.pictures[others], subjects=gallery.subjects[others]
+            )
+
+
 def trial(gallery, pictures, matchers, *, within_reach):
     query = gallery.query
     scores = {matcher: pictures.scores[matcher][query, gallery.pictures] for matcher in matchers}
@@ -303,6 +315,12 @@ def main():
         print(" + ".join(matchers), outcomes(asked, pictures.shots, is_right, confidences > 0.5))
         if variant := variants.get(matchers):
             print_calibration(confidences, is_right)
+            absent = [
+                trial(gallery, pictures, matchers, within_reach=False)
+                for gallery in without_their_subjects(unseen, pictures)
+            ]
+            named = (guesses(calibration, absent)[0] > 0.5).sum()
+            print(f"  with their own place or piece taken out, {named} of {len(absent)} are named")
             arrays[f"{variant}_pairs"] = calibration.pair_weights.astype("f4")
             arrays[f"{variant}_subjects"] = calibration.subject_weights.astype("f4")
     np.savez(FOLDER / "identification.npz", **arrays)

@@ -4,10 +4,11 @@ Half of the places, pieces and objects are `seen`: only those may be fitted or t
 """
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from benchmarks.queries import TEXTURELESS, recoloured, retaken
@@ -24,7 +25,7 @@ class Shot:
     path: Path
     is_gallery: bool  # Otherwise it is a query, whose subject may be in no gallery.
     seen: bool
-    edit: str = ""  # "retaken" or "recoloured", for a query that is made by script.
+    edit: str = ""  # "retaken", "recoloured" or "distant", for a query that is made by script.
 
     @property
     def key(self):
@@ -37,16 +38,20 @@ class Shot:
         random = np.random.default_rng(zlib.crc32(self.key.encode()))
         if self.edit == "retaken":
             return encode_jpeg(retaken(rgb, random), 70)
+        if self.edit == "distant":
+            return encode_jpeg(_in_clutter(retaken(rgb, random), _backdrops(data), random), 85)
         return encode_jpeg(recoloured(rgb, _backdrops(data), random), 92)
 
 
 def shots(data):
-    return [
+    found = [
         shot
         for seen in (True, False)
         for part in (_places, _sculptures, _objects, _one_of_each)
         for shot in part(data, seen)
     ]
+    works = [shot for shot in found if shot.is_gallery and shot.set in ("covers", "sculptures")]
+    return found + [replace(shot, is_gallery=False, edit="distant") for shot in works]
 
 
 def gallery_name(shot):
@@ -144,6 +149,16 @@ def _one_of_each(data, seen):
             if name == "products" and number % 4 == 1:
                 found.append(Shot(name, subject, file, False, seen, "retaken"))
     return found
+
+
+def _in_clutter(rgb, photos, random):
+    """The picture, at a third to a half of the height of an unrelated photo."""
+    scene = cv2.resize(photos[random.integers(len(photos))], (800, 600))
+    zoom = random.uniform(200, 300) / max(rgb.shape)
+    small = cv2.resize(rgb, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    y, x = random.integers(np.subtract(scene.shape[:2], small.shape[:2]))
+    scene[y : y + len(small), x : x + small.shape[1]] = small
+    return scene
 
 
 @cache

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from processing.arrays import Floats, Integers
+from processing.retrieval.matchers import MATCHERS
 from processing.weights import load_weights
 
 
 @dataclass(frozen=True)
 class ConfidenceParameters:
-    """Chosen by cross-validation within the half that `training/identification.py` fits on."""
+    """Set beforehand, and checked by cross-validation within the half that is fitted on."""
 
     knots: tuple[float, ...] = (1.3, 0.7, 1.0)  # Where each matcher's strength changes slope.
     supporters: int = 2  # Further pictures of a subject that count.
@@ -53,7 +54,11 @@ def subject_terms(strengths: Floats, subjects: Integers, pool_sizes: Integers) -
     first, second, third = ranked[:3]
     rival: Floats = np.where(claims >= first, second, first)
     next_rival = np.where(claims >= second, third, second)
-    terms = pair_terms(best), support, is_pool * support, -pair_terms(rival), -next_rival
+    own, opposed = pair_terms(best), pair_terms(rival)
+    # Look-alikes share keypoints and overall likeness. A thing seen small has the keypoints alone.
+    keypoint_lead = (own - opposed)[:, MATCHERS.index("words"), 0].clip(0)
+    unlikeness = 1 - own[:, MATCHERS.index("dinov2"), 0]
+    terms = own, support, keypoint_lead * unlikeness, -opposed, -next_rival
     return np.hstack([*(term.reshape(count, -1) for term in terms), np.ones((count, 1))])
 
 

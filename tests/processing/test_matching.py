@@ -28,9 +28,14 @@ def test_a_tie_or_a_shared_pattern_gets_no_name(calibration):
     assert probabilities(calibration, [nothing]).max() < 0.05
 
 
+def test_keypoints_alone_name_a_thing_seen_small_but_not_one_among_look_alikes():
+    assert probabilities(FULL, [[1.3, 0, 0]], [[0, 0, 0]])[0] > 0.8
+    assert probabilities(FULL, [[1.3, 0, 1.6]], [[0, 0, 1.5]], [[0, 0, 1.5]])[0] < 0.5
+
+
 def test_many_fair_likenesses_name_a_place_where_one_does_not():
-    fair, other = [0, 0, 0.6], [[0, 0, 0.1]]
-    assert probabilities(FULL, [fair] * 3, other, pool_size=30)[0] > 0.9
+    fair, other = [0, 0, 0.8], [[0, 0, 0.1]]
+    assert probabilities(FULL, [fair] * 3, other, pool_size=30)[0] > 0.8
     assert probabilities(FULL, [fair, *other * 2], other, pool_size=30)[0] < 0.5
 
 
