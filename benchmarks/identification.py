@@ -15,12 +15,12 @@ from PIL import Image
 import imglean
 from benchmarks import captions
 from benchmarks.harness import IMGLEAN, arguments, measure, scratch, with_own_bytes
-from cluster.progress import Progress
 from cluster.run.rows import row_log
 from cluster.store import open_store
+from imglean.identification.embedding import instance_embedder
 from imglean.identification.features import feature_file, write_features
 from imglean.identification.identifying import identify_bytes
-from imglean.identification.queries import describe_query, fetch_embedders
+from imglean.identification.queries import describe_query
 from imglean.identification.searching import Index
 from imglean.identification.settings import IdentifySettings
 from imglean.models import load_models
@@ -236,9 +236,9 @@ def scale(options, folder):
         shard for table in row_log(store).tables() for shard in table["shard"].to_pylist()
     }
 
-    fetch_embedders(embedders := models if models.patches else None, Progress())
+    embedder = instance_embedder(models)
     photos = [shot for shot in all_shots if shot.set == "photos"][::3]
-    real = [describe_query(shot.read(options.data), embedders).features for shot in photos]
+    real = [describe_query(shot.read(options.data), embedder).features for shot in photos]
     real = [features for features in real if len(features.words) > 100]
     Image.new("RGB", (64, 64), "grey").save(stub := io.BytesIO(), "JPEG")
     (folder / "stubs").mkdir()

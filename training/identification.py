@@ -14,9 +14,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from cluster.progress import Progress
-from imglean.identification.queries import describe_query, fetch_embedders
+from imglean.identification.embedding import InstanceEmbedder
+from imglean.identification.queries import describe_query
 from imglean.identification.settings import IdentifySettings
-from imglean.models import load_models
 from processing.clustering.kmeans import kmeans
 from processing.retrieval.confidence import Calibration, pair_terms, subject_terms
 from processing.retrieval.extraction import INDEXED_POINTS
@@ -108,8 +108,8 @@ class Pictures:
     def _features(self, number):
         file = self.folder / "features" / (shot := self.shots[number]).key
         if not file.exists():
-            fetch_embedders(models := load_models("neural"), Progress())
-            file.write_bytes(describe_query(shot.read(self.data), models).features.packed())
+            (embedder := InstanceEmbedder()).fetch(Progress())
+            file.write_bytes(describe_query(shot.read(self.data), embedder).features.packed())
         return Features.unpacked(file.read_bytes())
 
     def _boundary_matcher(self, number):

@@ -15,7 +15,7 @@ from imglean.identification.entries import current_entries, write_entries, write
 from imglean.identification.features import ADDRESS, extract_features, table_of
 from imglean.identification.places import update_places
 from imglean.identification.segments import Segments, write_segment
-from imglean.identification.state import FOLDER, IndexState, Segment, embedders_of
+from imglean.identification.state import FOLDER, IndexState, Segment, embedder_of
 from imglean.identification.subjects import SUBJECT_COLUMNS, number_subjects
 from imglean.identification.vocabularies import SAMPLE_IMAGES, fit_vocabularies
 from imglean.models.base import Models
@@ -90,7 +90,7 @@ def build_index(
         places=places_key,
         views=sum(places["views"].to_pylist()),
         subjects=subjects_key,
-        embedders=embedders_of(models),
+        embedder=embedder_of(models),
     )
     state.write(store)
     wanted = {*state.keys(), *files, *map(table_of, files), *places["key"].to_pylist()}

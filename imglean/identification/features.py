@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import accumulate
 
-import numpy as np
 import pyarrow as pa
 
 from cluster.engine import Engine
@@ -13,6 +12,7 @@ from cluster.run.rows import Row
 from cluster.store import Store
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.keys import digest
+from imglean.identification.embedding import instance_embedder
 from imglean.identification.state import FOLDER
 from imglean.models.base import Models
 from imglean.pipeline.by_shard import (
@@ -22,7 +22,6 @@ from imglean.pipeline.by_shard import (
     run_image_stages,
 )
 from imglean.pipeline.stage import ImageStage
-from imglean.stages.embedding import EMBEDDING
 from processing.retrieval.features import Features
 
 # Where an image's packed features lie.
@@ -47,8 +46,7 @@ def extract_features(
     files = {shard: feature_file(models, shard) for shard in shards}
     finished = store.list(f"{FOLDER}/features")
     todo = {shard: shards[shard] for shard, file in files.items() if table_of(file) not in finished}
-    stages = [EMBEDDING, _STAGE] if models.patches else [_STAGE]
-    run_image_stages(engine, store, models, stages, todo, timeout, progress)
+    run_image_stages(engine, store, models, [_STAGE], todo, timeout, progress)
     parts, waiting = (
         {shard: _STAGE.part_key(models, shard) for shard in todo},
         retries_by_part(store),
@@ -81,13 +79,12 @@ def all_features(store: Store, file: str) -> Iterator[tuple[str, Features]]:
 
 
 def _measure(image: StageImage, models: Models) -> Row:
-    from processing.retrieval.extraction import INDEXED_POINTS, features_of, instance_embedding
+    from processing.retrieval.extraction import INDEXED_POINTS, features_of
     from processing.retrieval.keypoints import SIDE
 
     features = features_of(picture := image.decoded(SIDE), INDEXED_POINTS)
-    if models.patches:
-        stored = np.frombuffer(image.results[EMBEDDING.name]["embedding"], "<f2")
-        features = replace(features, embedding=instance_embedding(picture.rgb, stored.astype("f4")))
+    if embedder := instance_embedder(models):
+        features = replace(features, embedding=embedder.embed(picture.rgb))
     return {"features": features.packed()}
 
 
@@ -114,8 +111,7 @@ _STAGE = ImageStage(
     name="match",
     label="indexing",
     version=2,
-    inputs=lambda models: [EMBEDDING] if models.patches else [],
-    uses=lambda models: [models.patches],
+    uses=lambda models: [instance_embedder(models)],
     columns={"features": pa.binary()},
     measure=_measure,
 )

@@ -11,7 +11,6 @@ from cluster.store import Store
 from imglean.identification.answers import Identification
 from imglean.identification.drawing import drawn
 from imglean.identification.naming import Expand, answer
-from imglean.identification.queries import fetch_embedders
 from imglean.identification.ranking import Position
 from imglean.identification.searching import Index
 from imglean.identification.settings import IdentifySettings
@@ -44,7 +43,8 @@ def identify_files(
     if max(store.list("rows")) > state.last_row_file:
         progress.note("Images were added since the run was indexed. Run `imglean index`.")
     drawings = output_paths(files, output, ".jpg")
-    fetch_embedders(state.embedding_models(), progress)
+    if embedder := state.query_embedder():
+        embedder.fetch(progress)
     opened = partial(_opened, store, settings, f"{state.keys()} {list(store.list('labels'))[-1:]}")
     results = for_each(
         partial(_identify_file, opened, near, expand),

@@ -14,7 +14,7 @@ from imglean.dataset.labels import read_labels
 from imglean.identification.entries import Entries
 from imglean.identification.features import read_features
 from imglean.identification.places import Places, exemplars
-from imglean.identification.queries import Query, describe_query, fetch_embedders
+from imglean.identification.queries import Query, describe_query
 from imglean.identification.ranking import Candidate, Position, Ranking, rank
 from imglean.identification.segments import Segments
 from imglean.identification.settings import IdentifySettings
@@ -47,9 +47,10 @@ class Index:
         self._segments = Segments(store, state.segments)
         self._entries = Entries(store, state.entries, state.buckets)
         self._labels = read_labels(store)
-        self._models = state.embedding_models()
-        fetch_embedders(self._models, Progress())
-        self._calibration = Calibration.shipped(has_embeddings=self._models is not None)
+        self._embedder = state.query_embedder()
+        if self._embedder:
+            self._embedder.fetch(Progress())
+        self._calibration = Calibration.shipped(has_embeddings=self._embedder is not None)
         # For each image of the segments. Format 1 has no such table, and gets no limit by subject.
         self._subjects = (
             read_arrays(store, state.subjects)["subjects"]
@@ -66,7 +67,7 @@ class Index:
 
         It stops once confident. Raises `Refusal`.
         """
-        query = describe_query(data, self._models)
+        query = describe_query(data, self._embedder)
         matching = _Matching(self.store, query.features, BoundaryMatcher(query.features))
 
         def ranked(candidates: Sequence[Candidate]) -> Ranking:
@@ -86,7 +87,7 @@ class Index:
         ranking = ranked([*found.values()])
         # Embeddings already bear a change of viewpoint, and leave no time for this.
         is_doubtful = ranking.confidence <= self.settings.min_confidence
-        if is_doubtful and self.settings.second_look and not self._models:
+        if is_doubtful and self.settings.second_look and not self._embedder:
             return ranked(_with_tilts(query, [*found.values()], self.settings.second_look))
         return ranking
 
@@ -104,7 +105,7 @@ class Index:
             for bag, vocabulary in self._vocabularies.by_bag.items()
             if len(descriptors := getattr(query, bag).descriptors)
         }
-        if self._models:
+        if self._embedder:
             scores["dinov2"] = self._segments.agreeing_signs(query.embedding)
         while True:
             chosen = shortlist(scores, self._subjects, self.settings.shortlist)

@@ -58,6 +58,7 @@ class Segments:
         """Each image's bag of words score for a query's descriptors."""
         probes = Probes.of(descriptors, vocabulary)
         lengths = np.sum([reader.lengths(bag, probes.words) for reader in self._readers], axis=0)
+        probes, lengths = probes.without_stop_words(lengths)
         idf = Probes.idf(lengths, self.images)
         return np.concatenate([reader.scores(bag, probes, idf) for reader in self._readers])
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from cluster.errors import InputError
 from cluster.store import Store
+from imglean.identification.embedding import InstanceEmbedder, instance_embedder
 from imglean.models import load_models
 from imglean.models.base import Models
 
@@ -36,7 +37,7 @@ class IndexState:
     places: str = ""
     views: int = 0
     subjects: str = ""  # The subject of each image in the segments.
-    embedders: str = ""  # The fingerprints of the models behind the embeddings.
+    embedder: str = ""  # The fingerprint of the model behind the embeddings.
 
     @classmethod
     def read(cls, store: Store) -> "IndexState | None":
@@ -53,14 +54,13 @@ class IndexState:
             raise InputError(f"{store.location} has no index. Run `imglean index` first.")
         return state
 
-    def embedding_models(self) -> Models | None:
-        """The models that embed a query, or None if the index has no embeddings that fit them."""
-        models = load_models(self.models)
-        return models if self.embedders and self.embedders == embedders_of(models) else None
+    def query_embedder(self) -> InstanceEmbedder | None:
+        """The model that made the index's embeddings, or None if there is no such model here."""
+        return None if self.is_outdated() else instance_embedder(load_models(self.models))
 
     def is_outdated(self) -> bool:
         """Whether `index` would now store more than this index has."""
-        return self.version < VERSION or self.embedders != embedders_of(load_models(self.models))
+        return self.version < VERSION or self.embedder != embedder_of(load_models(self.models))
 
     def write(self, store: Store) -> None:
         store.write_json(_KEY, self)
@@ -70,6 +70,6 @@ class IndexState:
         return {*own, *(segment.key for segment in self.segments)}
 
 
-def embedders_of(models: Models) -> str:
-    """The fingerprints of the models that identification embeds with. Empty if it uses none."""
-    return f"{models.patches.fingerprint} {models.pictures.fingerprint}" if models.patches else ""
+def embedder_of(models: Models) -> str:
+    """The fingerprint of the model that identification embeds with, or "" if it uses none."""
+    return embedder.fingerprint if (embedder := instance_embedder(models)) else ""

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from processing.arrays import Floats, Pixels
+from processing.arrays import Floats
 from processing.filtering.junk import junk_content
 from processing.images.decoding import Picture
 from processing.images.shrinking import fitted_size, shrink
-from processing.networks.dino import PATCH_GRID, dino_outputs
-from processing.numeric import unit
 from processing.reasons import Reason
 from processing.retrieval.boundaries import describe_object
 from processing.retrieval.features import Features, LocalFeatures
@@ -16,23 +14,11 @@ from processing.segmentation.masks import WORKING_SIDE
 from processing.shapes.outlines import find_outlines
 
 INDEXED_POINTS, QUERY_POINTS = 1000, 1500  # A query often shows its subject small, among clutter.
-_PICTURE_WEIGHT = 2**0.5  # SigLIP's cosines spread about half as widely as DINOv2's.
 
 
 def features_of(picture: Picture, points: int) -> Features:
     """Up to `points` keypoints, and the main object's features. The embedding is left empty."""
     return Features(root_sift(picture.rgb, points), *describe_main_object(picture), np.empty(0))
-
-
-def instance_embedding(rgb: Pixels, picture_embedding: Floats) -> Floats:
-    """DINOv2's class token for a picture, joined with its ordinary embedding, at unit length.
-
-    The picture keeps its proportions, on a grid of about 256 patches.
-    """
-    height, width = rgb.shape[:2]
-    rows = int(np.clip(round(PATCH_GRID * (height / width) ** 0.5), PATCH_GRID / 2, PATCH_GRID * 2))
-    token = dino_outputs(rgb, rows, round(PATCH_GRID**2 / rows), int8=True)[0][0]
-    return unit(np.concatenate([unit(token), _PICTURE_WEIGHT * unit(picture_embedding)]))
 
 
 def describe_main_object(picture: Picture) -> tuple[LocalFeatures, Floats]:

@@ -36,7 +36,7 @@ class Features:
     words: LocalFeatures  # RootSIFT keypoints, for the bag of words.
     boundaries: LocalFeatures  # Along the main object's edges, for the bag of boundaries.
     colours: Floats  # The main object's colour histogram.
-    embedding: Floats  # From `instance_embedding`, or empty.
+    embedding: Floats  # Of the whole picture, or empty.
 
     def packed(self) -> bytes:
         """The byte length of each of six arrays, followed by the arrays."""

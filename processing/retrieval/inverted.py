@@ -19,6 +19,7 @@ class HammingParameters:
     max_distance: int = 20  # Bits of 64 that may differ between the signatures of a match.
     sigma: float = 13  # Bits. A match's vote falls as a Gaussian of its distance.
     extra_features: int = 50  # Added to each image's count, so that bare images do not win.
+    max_postings: int = 600_000  # That a query reads. Longer lists are those of stop words.
 
 
 _HAMMING = HammingParameters()
@@ -46,17 +47,24 @@ def inverted_file(
 class Probes:
     """A query's look-ups. Each probe is one descriptor in one of its nearest words."""
 
-    words: Integers  # The distinct words, in rising order.
-    word_indices: Integers  # For each probe: its word's index in `words`,
+    words: Integers  # For each probe: its word, in rising order,
     features: Integers  # its descriptor's index in the query,
     signatures: Integers  # and that descriptor's signature in the word.
 
     @classmethod
     def of(cls, descriptors: Floats, vocabulary: Vocabulary) -> "Probes":
         words, signatures = vocabulary.quantise(descriptors, _HAMMING.words_per_descriptor)
-        distinct, word_indices = np.unique(words.ravel(), return_inverse=True)
-        features = np.repeat(np.arange(len(words)), words.shape[1])
-        return cls(distinct, word_indices, features, signatures.ravel())
+        order = np.argsort(words.ravel(), kind="stable")
+        return cls(words.ravel()[order], order // words.shape[1], signatures.ravel()[order])
+
+    def without_stop_words(self, lengths: Integers) -> tuple["Probes", Integers]:
+        """The probes with the shortest lists, as many as a query may read, and their lengths."""
+        order = np.argsort(lengths, kind="stable")
+        affordable = np.cumsum(lengths[order]) <= _HAMMING.max_postings
+        # In a huge index all lists are long, and the rarest words must still be read.
+        affordable[: len(order) // 4] = True
+        kept = np.sort(order[affordable])
+        return Probes(self.words[kept], self.features[kept], self.signatures[kept]), lengths[kept]
 
     @staticmethod
     def idf(lengths: Integers, images: int) -> Floats:
@@ -71,16 +79,13 @@ class Probes:
         `postings` joins the lists of `words`, whose `lengths` and `idf` are given. `counts` is each
         image's number of features.
         """
-        spans = lengths[self.word_indices]
-        probes = np.repeat(np.arange(len(spans), dtype=np.int32), spans)
-        starts = (np.cumsum(lengths) - lengths)[self.word_indices] - (np.cumsum(spans) - spans)
-        read = np.arange(len(probes)) + np.repeat(starts, spans)
-        distances = np.bitwise_count(
-            postings["signature"][read] ^ np.repeat(self.signatures, spans)
-        )
+        differing = np.repeat(self.signatures, lengths)
+        differing ^= postings["signature"]
+        distances = np.bitwise_count(differing)
         close = np.flatnonzero(distances <= _HAMMING.max_distance)
-        probes, images = probes[close], postings["image"][read[close]].astype(np.int64)
-        votes = _VOTES[distances[close]] * idf[self.word_indices[probes]] ** 2
+        probes = np.searchsorted(np.cumsum(lengths), close, side="right")
+        images = postings["image"][close].astype(np.int64)
+        votes = _VOTES[distances[close]] * idf[probes] ** 2
         # Burstiness: a repeated pattern would let one feature vote many times for one image.
         _, pairs, repeats = np.unique(
             self.features[probes] * len(counts) + images, return_inverse=True, return_counts=True

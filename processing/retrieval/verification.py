@@ -32,6 +32,7 @@ class VerificationParameters:
     cells: int = 70  # Along the picture's side. Inliers in one cell count once.
     boundary_bandwidth: float = 0.25  # Of the Gaussian kernel between boundary descriptors.
     boundary_reach: float = 0.8  # In cell sizes: aligned points that are further apart differ.
+    least_agreement: float = 0.4  # Of boundaries. Less than this is no evidence.
 
 
 _VERIFY = VerificationParameters()
@@ -107,6 +108,8 @@ def verify_boundaries(query: LocalFeatures, other: LocalFeatures) -> Verified:
         return UNVERIFIED
     distances = _squared_distances(query.descriptors, other.descriptors)
     similarity = np.exp(-distances / _VERIFY.boundary_bandwidth)
+    if similarity.max(axis=1).mean() + similarity.max(axis=0).mean() < 2 * _VERIFY.least_agreement:
+        return UNVERIFIED  # Aligning them can only lower it.
     here, there = query.frames, other.frames[similarity.argmax(axis=1)]
     is_inlier = _ransac(here, there, _VERIFY.boundary_tolerance, similarity.max(axis=1))
     mapped = _map_affine(here[is_inlier], there[is_inlier], here)

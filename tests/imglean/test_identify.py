@@ -9,7 +9,7 @@ from PIL import Image
 from cluster.store.folder import FolderStore
 from imglean import InputError, Run
 from imglean.identification import building
-from imglean.identification.state import IndexState, embedders_of
+from imglean.identification.state import IndexState, embedder_of
 from imglean.models import load_models
 from tests.support.collection import painting, photo_of, sculpture
 from tests.support.commands import imglean, json_lines
@@ -276,21 +276,17 @@ def test_a_picture_seen_from_far_aside_is_matched_at_simulated_tilts(indexed, tm
 
 
 @pytest.mark.slow
-def test_the_neural_models_name_a_picture_and_share_their_embeddings(tmp_path):
+def test_the_neural_models_name_a_picture_but_not_a_stranger(tmp_path):
     run = Run(tmp_path / "run", {"models": "neural"}, workers=1)
     records = [{"picture": painting(n), "title": f"Study {n}"} for n in range(5)]
     run.add(catalogue(tmp_path / "photos", records))
     run.index()
     queries = [saved(tmp_path / f"{n}.jpg", photo_of(painting(n))) for n in (2, 99)]
     assert [answer.name for answer in run.identify(queries)] == ["Study 2", None]
-    [embeddings] = (tmp_path / "run/parts/embedding").iterdir()
-    written_at = embeddings.stat().st_mtime_ns
-    run.process(until="rank")
-    assert embeddings.stat().st_mtime_ns == written_at
 
 
 def test_embeddings_of_other_weights_are_not_compared():
-    state = IndexState(models="neural", embedders="earlier weights")
-    assert state.embedding_models() is None and state.is_outdated()
-    state = replace(state, embedders=embedders_of(load_models("neural")))
-    assert state.embedding_models() and not state.is_outdated()
+    state = IndexState(models="neural", embedder="earlier weights")
+    assert state.query_embedder() is None and state.is_outdated()
+    state = replace(state, embedder=embedder_of(load_models("neural")))
+    assert state.query_embedder() and not state.is_outdated()

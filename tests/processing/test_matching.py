@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from processing.retrieval.confidence import Calibration, subject_terms
 from processing.retrieval.features import LocalFeatures
+from processing.retrieval.inverted import Probes
 from processing.retrieval.shortlist import shortlist
 from processing.retrieval.verification import verify_keypoints
 
@@ -76,3 +77,10 @@ def test_ransac_finds_a_few_inliers_among_many_wrong_matches(seed):
         *(LocalFeatures(frames, descriptors) for frames in (here, there))
     ).points
     assert 14 <= np.isin(points[:, 0], here[:15, 0]).sum() >= len(points) - 1
+
+
+def test_a_query_skips_the_longest_lists_but_always_reads_the_rarest_words():
+    probes = Probes(*[np.arange(4)] * 3)
+    for lengths, kept in [([5, 9, 0, 7], [0, 1, 2, 3]), ([5, 10**6, 0, 7], [0, 2, 3])]:
+        assert probes.without_stop_words(np.array(lengths))[0].words.tolist() == kept
+    assert probes.without_stop_words(np.array([4, 3, 2, 5]) * 10**6)[0].words.tolist() == [2]
