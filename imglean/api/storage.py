@@ -74,6 +74,9 @@ class StorageMethods(RunBase):
             record_kinds(self._store, {row["name"]: kind for _, row in files if row["name"]})
             meanings.record(self._store)
             if other:
+                from imglean.exports.split_log import merge_split_logs
+
+                merge_split_logs(self._store, other)
                 changes = merge_run(self._store, other, marks, self._progress)
             else:
                 if each_object:

@@ -10,6 +10,7 @@ from itertools import count
 import orjson
 
 from cluster.errors import DamageError
+from cluster.run.removals import Removals
 from cluster.store import Store
 from cluster.store.tables import read_table
 from imglean.exports.options import Shares
@@ -25,7 +26,7 @@ def shares_key(shares: Shares) -> str:
 @dataclass
 class SplitLog:
     store: Store
-    shares: Shares
+    shares: Shares | str  # Or their `shares_key`.
     splits: dict[str, str] = field(default_factory=dict)  # By short id, of an image or a group.
     was_reset: bool = False
     _length: int = 0
@@ -53,7 +54,20 @@ class SplitLog:
         return not splits or self.store.create(self._key(self._length + 1), record)
 
     def _key(self, number: int) -> str:
-        return f"splits/{shares_key(self.shares)}/{number:08}.json"
+        folder = self.shares if isinstance(self.shares, str) else shares_key(self.shares)
+        return f"splits/{folder}/{number:08}.json"
+
+
+def merge_split_logs(store: Store, other: Store) -> None:
+    """Take over the splits that another run's exports gave, for images that have none here."""
+    removals = Removals.read(store)
+    for shares in sorted({key.split("/")[1] for key in other.list("splits")}):
+        own, theirs = SplitLog(store, shares), SplitLog(other, shares)
+        theirs.refresh()
+        splits = {key: split for key, split in theirs.splits.items() if not removals.has_id(key)}
+        own.refresh()
+        while not own.append(splits | own.splits, resets=False):
+            own.refresh()
 
 
 def format_1_ids(store: Store) -> set[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from cluster.errors import InputError
-from imglean.inputs.archives import archive_members
+from imglean.inputs.archives import archive_members, check_unpacked_size
 
 Record = dict[str, Any]
 
@@ -21,7 +21,7 @@ PICTURE_NAME = re.compile(r"(?i).+\.(jpe?g|jfif|png|gif|webp|avif|hei[cf]|tiff?|
 _SEPARATORS = "\t,;|"
 _HEADER_WITHIN = 30  # Lines.
 _MAX_TITLES = 3  # Lines above a table of one column.
-_MAX_CELL, _MAX_CELL_LINES = 1 << 20, 50
+_MAX_CELL, _MAX_CELL_LINES, _MAX_LINE = 1 << 20, 50, 1 << 24
 _TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|sum:?")
 _NUMBER = re.compile(r"[-+]?[\d., ]+%?")
 
@@ -101,10 +101,19 @@ def _open_text(path: Path) -> IO[str]:
 
 def _lines(path: Path, file: IO[str]) -> Iterator[str]:
     """Yield a file's lines, and refuse an endless one before it fills the memory."""
-    while line := file.readline(16 * _MAX_CELL):
-        if len(line) == 16 * _MAX_CELL:
+    for line in _pieces(path, file):
+        if len(line) == _MAX_LINE:
             raise InputError(f"{path} has a line of over {len(line):,} characters.")
         yield line
+
+
+def _pieces(path: Path, file: IO[str]) -> Iterator[str]:
+    """Yield a file line by line, with long lines in pieces. A gzip bomb is refused."""
+    packed, length = path.stat().st_size if path.suffix.lower() == ".gz" else None, 0
+    while piece := file.readline(_MAX_LINE):
+        if packed:
+            check_unpacked_size(path, length := length + len(piece), packed)
+        yield piece
 
 
 def parquet_records(path: Path, columns: list[str] | None = None) -> Iterator[tuple[str, Record]]:
@@ -137,7 +146,8 @@ def _json_rows(path: Path) -> Iterator[tuple[str, Record]]:
     with _open_text(path) as file:
         is_array = file.read(4096).lstrip().startswith("[")
         file.seek(0)
-        for number, item in enumerate(json.load(file) if is_array else _lines(path, file), 1):
+        items = json.loads("".join(_pieces(path, file))) if is_array else _lines(path, file)
+        for number, item in enumerate(items, 1):
             place = f"{'item' if is_array else 'line'} {number}"
             try:
                 record = item if is_array else json.loads(item.strip() or "{}")

@@ -22,6 +22,7 @@ from cluster.run.shards import StoredImage, intact_image, read_shard, rewrite_sh
 from cluster.store import Store
 from cluster.store.tables import read_table, write_table
 from crawler.frontier.journal import answer_log
+from crawler.frontier.rounds import read_rounds, write_rounds
 from crawler.frontier.summary import CrawlSummary
 from imglean.dataset.columns import updated
 from imglean.dataset.corrections import correction_files
@@ -64,7 +65,7 @@ def finish_removal(store: Store) -> bool:
     store.delete(key for key in store.list(RETRIES) if removals.has_id(key.rpartition("/")[2]))
     store.delete(store.list("models").keys() - {ROUNDS, f"{_BACKGROUND}.json", *samples})
     _purge_features(store, removals)
-    _purge_answers(store, removals)
+    _purge_frontier(store, removals, purge)
     _purge_user_input(store, removals, purge)
     _purge_shards(store, purge)
     replace(removals, unfinished=None).write(store)
@@ -163,8 +164,17 @@ def _purge_features(store: Store, removals: Removals) -> None:
             write_table(store, key, table.filter(~is_removed))
 
 
-def _purge_answers(store: Store, removals: Removals) -> None:
-    for key in answer_log(store).keys:
+def _purge_frontier(store: Store, removals: Removals, purge: Purge) -> None:
+    """Clean the answers and rounds. Other folders there only cache the user's lists, and go."""
+    answers = answer_log(store).keys
+    store.delete(key for key in store.list("frontier").keys() - answers if key.count("/") > 1)
+    if rounds := read_rounds(store):
+        for name, round in rounds.items():
+            sites = {origin: f"http://{origin.rpartition(' site ')[2]}" for origin in round.avoided}
+            avoided = [origin for origin in sites if not removals.covers({"source": sites[origin]})]
+            rounds[name] = replace(round, avoided=avoided)
+        write_rounds(store, {name: rounds[name] for name in rounds.keys() - purge.names})
+    for key in answers:
         table = read_table(store, key)
         before, after = table.to_pylist(), []
         for row in before:

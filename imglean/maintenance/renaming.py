@@ -14,6 +14,7 @@ from cluster.errors import InputError
 from cluster.run.rows import SCHEMA, Row, check_row_log, current_rows, row_log, tombstone
 from cluster.store import Store
 from cluster.store.tables import write_table
+from crawler.frontier.rounds import read_rounds, write_rounds
 from crawler.frontier.summary import CrawlSummary
 from imglean.dataset.columns import updated
 from imglean.dataset.corrections import append_correction, read_corrections
@@ -69,7 +70,8 @@ def _copy_user_input(store: Store, olds: Sequence[str | None], new: str) -> None
     _replace_labels(store, labels, given)
 
     corrections, kinds, meanings = read_corrections(store), read_kinds(store), read_meanings(store)
-    crawl, is_new = CrawlSummary.read(store), not _has_own_rows(store, new)
+    crawl, rounds = CrawlSummary.read(store), read_rounds(store)
+    is_new = not _has_own_rows(store, new)
     for old in olds:
         for image, correction in corrections.get(old, {}).items():
             if corrections.setdefault(new, {}).setdefault(image, correction) is correction:
@@ -78,6 +80,8 @@ def _copy_user_input(store: Store, olds: Sequence[str | None], new: str) -> None
             kinds.setdefault(new, kinds[old])
         if old in meanings:
             meanings.setdefault(new, meanings[old])
+        if old in rounds:
+            write_rounds(store, rounds := {new: rounds[old]} | rounds)
         if old in crawl.limits:
             crawl.limits[new] = max(crawl.limits[old], crawl.limits.get(new, 0))
             crawl.write(store)
@@ -119,6 +123,8 @@ def _move_results(
     tables = {name: filed.table(name) for name in filed.unprocessed.keys() - {new, *olds}}
     pieces = [table for name in (*olds, new) if (table := filed.table(name)) is not None]
     joined = pa.concat_tables(pieces, promote_options="default")
+    # Among rows of one source the later wins, and that must not be a label's copy.
+    joined = joined.take(pc.sort_indices(joined["moved_from"].is_null()))
     cleared = dict.fromkeys(_CLUSTER_COLUMNS)
     tables[new] = current_rows(updated(joined, None, name=new, **cleared))
     summaries = [summary for summary in filed.index.names if summary.name not in (*tables, *olds)]
@@ -143,6 +149,8 @@ def _forget(store: Store, olds: Sequence[str | None]) -> None:
         store, {name: kind for name, kind in read_kinds(store).items() if name not in olds}
     )
     record_meanings(store, {old: Meaning() for old in olds if old})
+    if (rounds := read_rounds(store)).keys() & set(olds):
+        write_rounds(store, {name: rounds[name] for name in rounds if name not in olds})
     if (crawl := CrawlSummary.read(store)).limits.keys() & set(olds):
         crawl.limits = {name: limit for name, limit in crawl.limits.items() if name not in olds}
         crawl.write(store)

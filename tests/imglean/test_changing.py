@@ -1,10 +1,16 @@
 """Moving pictures, and renaming and merging names."""
 
 import shutil
+from itertools import chain
 
+import pyarrow as pa
 import pytest
 
+from cluster.run.manifest import writing
+from cluster.run.rows import row_log
+from cluster.run.snapshots import SNAPSHOTS
 from cluster.store import open_store
+from cluster.store.tables import write_table
 from imglean import InputError, Name, Run
 from imglean.dataset import label_log
 from imglean.dataset.kinds import read_kinds
@@ -132,6 +138,33 @@ def test_merged_names_keep_their_labels_and_take_their_folders_new_files(tmp_pat
     write_pools(photos, ["cup"], 1, 0, first=50)
     assert "1 new, 6 unchanged" in run.add(photos).remarks[0] and found(run) == {"key": 7}
     assert read_labels(open_store(tmp_path / "run")) == {"key": {chairs[0]: False, cups[0]: True}}
+
+
+@pytest.mark.slow
+def test_a_moved_picture_survives_the_merge_of_its_two_names(run):
+    run.move("chair", rows_of(run, "cup.jpg")[0]["id"], "cup")
+    run.process(until="filter")
+    run.merge("chair", "cup")
+    assert found(run) == {"cup": 22} and rows_of(run, "cup.jpg")[0]["label"] == "accepted"
+
+
+def test_the_row_log_is_read_from_few_snapshots_that_are_only_a_cache(tmp_path):
+    store, sources = open_store(tmp_path), [str(number) for number in range(20)]
+    for source in sources:
+        with writing(store, {}):
+            row_log(store).append([{"source": source}])
+
+    def read():
+        return [table["source"].to_pylist() for table in row_log(store).tables()]
+
+    assert len(read()) < 4 and [*chain(*read())] == sources
+    [snapshot] = store.list(SNAPSHOTS)
+    whole = store.read(snapshot)
+    store.write(snapshot, whole[:100])
+    assert [*chain(*read())] == sources
+    store.write(snapshot, whole)
+    write_table(store, "rows/00000001.parquet", pa.table({"source": ["mended"]}))
+    assert [*chain(*read())] == ["mended", *sources[1:]]
 
 
 def test_label_files_are_merged_and_a_slow_writer_keeps_its_place(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Datasets as people have them: split folders, archives, Parquet, exports and other runs."""
 
+import gzip
 import io
 import json
 import tarfile
@@ -14,6 +15,8 @@ from cluster.store import open_store
 from imglean import InputError, Name, Run
 from imglean.dataset.kinds import read_kinds
 from imglean.dataset.meanings import read_meanings
+from imglean.exports.split_log import SplitLog
+from imglean.inputs import archives
 from imglean.inputs.catalogues import read_url_list
 from imglean.inputs.columns import checked_columns
 from imglean.inputs.layouts import places_of
@@ -197,7 +200,13 @@ def test_another_run_is_merged(run, tmp_path):
     other.add(pets, kind="creator", names=[example])
     other.label("dog", [row["id"] for row in other.rows(names="dog", status="kept")], False)
     run.add(write_folder(tmp_path / "birds", {"owl/9.jpg": jpeg(9)}))
+    SplitLog(open_store(tmp_path / "other"), "80-20").append(
+        {"a": "test", "b": "test"}, resets=False
+    )
+    (splits := SplitLog(open_store(tmp_path / "run"), "80-20")).append({"a": "train"}, resets=False)
     run.add(tmp_path / "other")
+    splits.refresh()
+    assert splits.splits == {"a": "train", "b": "test"}
     assert "4 unchanged" in run.add(tmp_path / "other").remarks[0]
     assert list(run.rows(names=["cat", "dog"])) == list(other.rows())
     merged, source = open_store(tmp_path / "run"), open_store(tmp_path / "other")
@@ -295,6 +304,14 @@ def test_url_lists_as_they_are_published(tmp_path, text, chosen, fields):
     (tmp_path / "list.txt").write_text(text)
     rows = read_url_list(tmp_path / "list.txt", checked_columns(chosen))
     assert list(rows) == [{"source": URL} | fields]
+
+
+@pytest.mark.parametrize("file", ["a.txt.gz", "a.json.gz"])
+def test_a_gzipped_table_that_is_a_bomb_is_refused(tmp_path, monkeypatch, file):
+    monkeypatch.setattr(archives, "_ALWAYS_ALLOWED", 1000)
+    (tmp_path / file).write_bytes(gzip.compress(b"[" + b" " * 1_000_000))
+    with pytest.raises(InputError, match="decompression bomb"):
+        list(read_url_list(tmp_path / file, {}))
 
 
 def test_a_workbook_is_read_from_the_sheet_with_the_table(tmp_path):

@@ -21,6 +21,7 @@ from imglean import InputError, Name, Run
 from imglean.maintenance.checking import is_shuffle
 from imglean.maintenance.compacting import compact_run
 from imglean.maintenance.removing import remove_pictures
+from tests.released.test_released_formats import exported_splits, unpack
 from tests.support.commands import imglean
 from tests.support.pictures import KEEP_PAINTED, encoded, jpeg, write_pools
 from tests.support.sites import Answer
@@ -220,6 +221,20 @@ def test_a_crawl_brings_back_no_removed_url_host_author_or_bytes(crawls, new_sit
     ]
     assert {seen.path for seen in site.seen if ".jpg" in seen.path} == {"/mirror.jpg"}
     assert not other.seen and not holders(tmp_path / "run0", traces)
+
+
+def test_a_run_of_format_1_keeps_its_splits_through_every_change(tmp_path):
+    expected, run = unpack("classic", tmp_path), Run(tmp_path / "run", workers=1)
+    first, second, *_ = (row for row in expected["images"] if row["status"] == "kept")
+    store = open_store(tmp_path / "run")
+    with writing(store, read_settings(store)):
+        remove_pictures(store, {"id": [first["id"]]}, dry_run=False)
+        compact_run(store, True, Progress())
+    run.move(second["name"], second["id"], "moved")
+    run.rename(first["name"], "renamed")
+    splits = exported_splits(run, tmp_path / "export")
+    assert splits == {key: split for key, split in expected["splits"].items() if key != first["id"]}
+    assert run.verify().ok and not holders(tmp_path / "run", {first["id"][:12].encode()})
 
 
 def test_a_host_covers_its_subdomains_and_no_others():
