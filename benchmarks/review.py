@@ -10,13 +10,13 @@ from benchmarks.harness import arguments, scratch, with_own_bytes
 from cluster.store import open_store
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.columns import updated
-from imglean.dataset.labels import write_label_file
+from imglean.dataset.labels import append_labels
 from imglean.dataset.results import ResultIndex
 from imglean.models import load_models
 from processing.segmentation.clicks import Click, corrected_mask
 from tests.support.browser import chromium, tabs
 
-ROWS, LABEL_FILES, NAMES, CLICKS = 100_000, 3000, 40, 5
+ROWS, LABELS, NAMES, CLICKS = 100_000, 3000, 40, 5
 LOADED = "document.images.length > 9 && [...document.images].every((image) => image.naturalWidth)"
 # From the key press to the frame that shows the label, and to the answer that it is stored.
 LABEL = """async () => {
@@ -71,13 +71,12 @@ def large(options, folder):
     """Time the page on a fresh server, without labels and then after a day's worth of them."""
     run, store, ids = large_run(options, folder)
     with chromium() as browser, tabs(browser) as open_tab:
-        for label_files in (0, LABEL_FILES):
-            for number in range(label_files):
-                verdict = "chair", ids[1000 + number], True
-                write_label_file(store, f"labels/{number:020}-0.json", [verdict])
+        for labels in (0, LABELS):
+            for number in range(labels):
+                append_labels(store, [("chair", ids[1000 + number], True)])
             page = open_tab("about:blank")
             with run.serve() as server:
-                print(f"after {label_files:,} labels")
+                print(f"after {labels:,} labels")
                 timed_page(page, server.url)
                 page.close()
 

@@ -23,6 +23,7 @@ from imglean.dataset.results import ResultIndex, unlabelled_tables
 from imglean.inputs.meanings import given_meanings
 from imglean.models.base import Models
 from imglean.review import run_state, searching
+from imglean.review.alike import alike_groups
 from imglean.review.jobs import Jobs
 from imglean.review.labelling import Change, LabelCache, PictureId
 from imglean.review.listing import Group, Listing
@@ -79,7 +80,8 @@ class ReviewApi:
         """Settings and models are asked for each time, since another command may change them."""
         self._store, self._settings, self._open_run = store, settings, open_run
         self._models = models
-        self._open, self._labels, self._jobs = OpenViews(store), LabelCache(store), Jobs()
+        self._labels, self._jobs = LabelCache(store), Jobs()
+        self._open = OpenViews(store, self._labels)
         self._editor, self._findings = OutlineEditor(store), Recent[Findings](200)
         self.source = PictureSource(store)
 
@@ -112,11 +114,14 @@ class ReviewApi:
         self, names: Names, view: str, filters: Filters, anchor: PictureId | None = None
     ) -> Row:
         """Open a view of one name or of all. `anchor` is a picture whose place is wanted."""
+        labels = self._labels.refreshed()
         snapshot = self._open.snapshot(names or None)
         if names and not len(snapshot.table):
             raise InputError(f"The run has no name {names[0]!r}.")
-        labelled = snapshot.labelled(self._labels.refreshed())
-        rows = ordered_rows(labelled, view, self._settings().rank.min_score)
+        if names and view == "alike":
+            groups = alike_groups(self._store, self._models(), snapshot)
+            return self._opened(self._open.grouped(groups).filtered(filters), anchor)
+        rows = ordered_rows(snapshot.labelled(labels), view, self._settings().rank.min_score)
         return self._opened(Listing(snapshot, rows[filters.passing(snapshot.table)[rows]]), anchor)
 
     def views(self, names: Names, filters: Filters) -> list[Row]:
@@ -126,7 +131,7 @@ class ReviewApi:
         passing = filters.passing(snapshot.table)[labelled["row"].to_numpy()]
         summaries = (s for s in ResultIndex.read(self._store).names if s.name in names)
         shapes = {f"cluster {n}": path for s in summaries for n, path in enumerate(s.drawings)}
-        views = counted_views(labelled.filter(passing), has_clusters=bool(names))
+        views = counted_views(labelled.filter(passing), is_one_name=bool(names))
         return [view | {"shape": shapes.get(view["key"])} for view in views]
 
     def choices(self, listing: str) -> Row:
@@ -158,7 +163,9 @@ class ReviewApi:
         return opened.labellable(opened.whole_clusters(rows) if clusters else rows)
 
     def label(self, request: str, changes: list[Change]) -> Row:
-        self._open.check_known([(change.name, change.id) for change in changes])
+        arriving = {(change.verdict, change.id) for change in changes}
+        labelled = {(change.name, change.id) for change in changes if change.verdict is not None}
+        self._open.check_known([picture for picture in labelled if picture not in arriving])
         saved = self._labels.save(request, changes)
         return {"labels": saved.version, "undo": [change.model_dump() for change in saved.undo]}
 

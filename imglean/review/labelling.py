@@ -5,13 +5,14 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pydantic import BaseModel, StrictBool
+from pydantic import BaseModel, StrictBool, StrictStr
 
 from cluster.store import Store
-from imglean.dataset.labels import append_labels, label_files, read_label_file, read_labels
+from imglean.dataset.labels import Labels, Picture, append_labels, label_files
+from imglean.inputs.names import checked_names
 from imglean.review.recent import Recent
 
-Picture = tuple[str | None, str]  # A name and an image id.
+Label = StrictBool | StrictStr | None  # Accepted or rejected, the name to move to, or no label.
 
 _REMEMBERED_REQUESTS = 100
 
@@ -22,14 +23,15 @@ class PictureId(BaseModel, extra="forbid"):
 
 
 class Change(PictureId):
-    accepted: StrictBool | None  # None takes the label back.
-    expected: StrictBool | None = None  # If it is given, any other label is left as it is.
+    verdict: Label
+    expected: Label = None  # If it is given, any other label is left as it is.
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelState:
     version: int  # It rises with each change, and from one server to the next.
-    verdicts: Mapping[Picture, bool]
+    stored: Labels
+    verdicts: Mapping[Picture, bool | str]  # A moved picture is accepted under its new name.
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,14 @@ class LabelCache:
     def __init__(self, store: Store) -> None:
         self._store, self._lock = store, threading.Lock()
         self._files: list[str] = []
-        self._labels: Labels | None = None
+        self._state: LabelState | None = None
         self._answers = Recent[Saved](_REMEMBERED_REQUESTS)
 
-    def latest(self) -> Labels:
+    def latest(self) -> LabelState:
         """Give the labels as they were last read."""
-        return self._labels or self.refreshed()
+        return self._state or self.refreshed()
 
-    def refreshed(self) -> Labels:
+    def refreshed(self) -> LabelState:
         """Read what other pages and commands have stored since."""
         with self._lock:
             return self._refresh()
@@ -60,42 +62,65 @@ class LabelCache:
             return self._answers.get(request) or self._answers.put(request, self._save(changes))
 
     def _save(self, changes: Sequence[Change]) -> Saved:
-        labels, made, undo = self._refresh(), {}, []
-        for change in changes:
-            before = labels.verdicts.get(picture := (change.name, change.id))
-            is_allowed = "expected" not in change.model_fields_set or change.expected == before
-            if is_allowed and before != change.accepted and picture not in made:
-                made[picture] = after = change.accepted
-                undo.append(Change(name=change.name, id=change.id, accepted=before, expected=after))
-        if made:
-            append_labels(self._store, [(*picture, verdict) for picture, verdict in made.items()])
-            labels = self._apply(made)
-        return Saved(labels.version, undo)
+        before = self._refresh()
+        if not (made := _effective(changes, before)):
+            return Saved(before.version, [])
+        append_labels(self._store, [(*picture, verdict) for picture, verdict in made.items()])
+        after = self._refresh()
+        undo = [
+            Change(
+                name=name,
+                id=image,
+                verdict=before.stored.given.get((name, image)),
+                expected=after.verdicts.get((name, image)),
+            )
+            for name, image in [*made, *_outranked(made, before.stored, after.stored)]
+        ]
+        return Saved(after.version, undo)
 
-    def _refresh(self) -> Labels:
-        files, known = [*label_files(self._store)], len(self._files)
-        if self._labels is None or files[:known] != self._files:
-            stored = read_labels(self._store)
-            verdicts = {(name, i): label for name in stored for i, label in stored[name].items()}
-            self._labels = Labels(self._next_version(), verdicts)
-        elif new := files[known:]:
-            entries = (entry for key in new for entry in read_label_file(self._store, key))
-            self._apply({(name, image): verdict for name, image, verdict in entries})
-        self._files = files
-        return self._labels
+    def _refresh(self) -> LabelState:
+        files = [*label_files(self._store)]
+        if self._state is None or files != self._files:
+            stored = Labels.read(self._store)
+            verdicts = {
+                (name, image): label
+                for name, labels in stored.by_name().items()
+                for image, label in labels.items()
+            }
+            earliest = self._state.version + 1 if self._state else 0
+            self._state = LabelState(max(time.time_ns() // 10**6, earliest), stored, verdicts)
+            self._files = files
+        return self._state
 
-    def _apply(self, changes: Mapping[Picture, bool | None]) -> Labels:
-        assert self._labels
-        earlier = self._labels.verdicts
-        if any(earlier.get(picture) != verdict for picture, verdict in changes.items()):
-            verdicts = dict(earlier)  # Readers on other threads hold the earlier one.
-            for picture, verdict in changes.items():
-                if verdict is None:
-                    verdicts.pop(picture, None)
-                else:
-                    verdicts[picture] = verdict
-            self._labels = Labels(self._next_version(), verdicts)
-        return self._labels
 
-    def _next_version(self) -> int:
-        return max(time.time_ns() // 1_000_000, self._labels.version + 1 if self._labels else 0)
+def _effective(changes: Sequence[Change], state: LabelState) -> dict[Picture, bool | str | None]:
+    """Give the labels to store, without those that change nothing or that expected another."""
+    given, made = state.stored.given, {}
+    targets = {change.verdict for change in changes if isinstance(change.verdict, str)}
+    checked = {target: checked_names([target])[0].text for target in targets}
+    origins: dict[Picture, Picture] = {
+        (to, picture[1]): picture for picture, to in given.items() if isinstance(to, str)
+    }
+    for change in changes:
+        picture = change.name, change.id
+        verdict = checked[change.verdict] if isinstance(change.verdict, str) else change.verdict
+        if "expected" in change.model_fields_set and change.expected != state.verdicts.get(picture):
+            continue
+        if verdict is None and picture not in given:  # Clearing a picture that was moved here
+            picture = origins.get(picture, picture)  # moves it back.
+        if verdict != given.get(picture):
+            made[picture] = verdict
+    return made
+
+
+def _outranked(made: Mapping[Picture, object], before: Labels, after: Labels) -> list[Picture]:
+    """List the labels at the far end of a move, which went when it was made or taken back."""
+    ends = (
+        (target, image)
+        for (name, image), verdict in made.items()
+        for target in (verdict, before.given.get((name, image)))
+        if isinstance(target, str)
+    )
+    return [
+        end for end in ends if end in before.given and end not in after.given and end not in made
+    ]

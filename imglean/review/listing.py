@@ -10,14 +10,17 @@ import pyarrow.compute as pc
 from cluster.errors import InputError
 from cluster.run.rows import Row
 from imglean.dataset.columns import equals, flags
+from imglean.dataset.labels import Picture
 from imglean.report.wording import evidence, title_of
-from imglean.review.labelling import Labels, Picture
+from imglean.review.labelling import LabelState
 from imglean.review.pictures import PictureSource
 from imglean.review.snapshot import SHOWN, Snapshot
 from imglean.review.views import Filters
 from imglean.stages.filters import meaning_of
 from processing.arrays import Integers
 from processing.reasons import Reason
+
+_UNLABELLABLE = ["status", "reason", "discarded"]  # The columns that can rule a label out.
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Listing:
     order: Integers  # The snapshot's row number at each place.
     groups: list[Row] = field(default_factory=list)  # Each with its `title` and `count`.
 
-    def cards(self, start: int, end: int, labels: Labels, source: PictureSource) -> list[Row]:
+    def cards(self, start: int, end: int, labels: LabelState, source: PictureSource) -> list[Row]:
         """Describe the places from `start` to `end`, and let `source` serve their pictures."""
         rows = self.snapshot.rows(self.order[start:end])
         originals = self._originals(rows)
@@ -84,8 +87,8 @@ class Listing:
 
         An exact copy cannot. It shares its id with its original, which the label would hit.
         """
-        table = self.snapshot.table.select(["name", "id", "suggested_name", "status", "reason"])
-        table = table.take(rows)
+        table = self.snapshot.table.select(["name", "id", "suggested_name", *_UNLABELLABLE])
+        table = table.take(rows).filter(pc.field("discarded").is_null())
         is_copy = equals(table, "reason", Reason.DUPLICATE.value)
         table = table.filter(~is_copy & ~equals(table, "status", "failed"))
         return list(table.select(["name", "id", "suggested_name"]).to_pylist())
@@ -101,6 +104,8 @@ class Listing:
 
 
 def _why(row: Row) -> str:
+    if row["discarded"]:
+        return f"Dropped. {meaning_of(row['reason'])} Its bytes were given up to save space."
     if row["reason"]:
         return f"{row['status'].title()}. {meaning_of(row['reason'])} {row['detail'] or ''}".strip()
     if row["curated"]:

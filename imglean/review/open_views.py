@@ -8,8 +8,8 @@ import numpy as np
 
 from cluster.errors import InputError
 from cluster.store import Store
-from imglean.dataset.results import ResultIndex
-from imglean.review.labelling import Picture
+from imglean.dataset.labels import Picture
+from imglean.review.labelling import LabelCache
 from imglean.review.listing import Group, Listing
 from imglean.review.recent import Recent
 from imglean.review.run_state import results_version
@@ -24,14 +24,14 @@ class ListingGoneError(InputError):
 
 
 class OpenViews:
-    def __init__(self, store: Store) -> None:
-        self._store, self._loading = store, threading.Lock()
+    def __init__(self, store: Store, labels: LabelCache) -> None:
+        self._store, self._labels, self._loading = store, labels, threading.Lock()
         self._snapshots = Recent[Snapshot](_SNAPSHOT_ROWS, _weight)
         self._listings = Recent[Listing](_LISTING_ROWS, lambda listing: _weight(listing.snapshot))
 
     def snapshot(self, scope: Scope) -> Snapshot:
         """Give the present rows of some names, which are read again only if they have changed."""
-        version = results_version(self._store, ResultIndex.read(self._store), scope)
+        version = results_version(self._store, scope, self._labels.latest().stored)
         with self._loading:
             known = self._snapshots.get(version)
             return known or self._snapshots.put(version, Snapshot(self._store, scope, version))
@@ -39,6 +39,7 @@ class OpenViews:
     def grouped(self, groups: Sequence[Group]) -> Listing:
         """List groups of pictures from any names, without those that the run no longer has."""
         pictures = [picture for group in groups for picture in group.pictures]
+        self._labels.refreshed()
         snapshot = self.snapshot({name for name, _ in pictures})
         found, order, headings = iter(snapshot.find(pictures)), [], []
         for group in groups:

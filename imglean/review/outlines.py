@@ -9,9 +9,9 @@ from cluster.run.rows import Row
 from cluster.run.shards import read_image
 from cluster.store import Store
 from imglean.dataset.corrections import Correction, append_correction, read_corrections
+from imglean.dataset.labels import Picture
 from imglean.models.base import Models
 from imglean.report import figures
-from imglean.review.labelling import Picture
 from imglean.review.snapshot import Snapshot
 from processing.arrays import Integers
 

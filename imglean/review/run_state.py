@@ -10,10 +10,10 @@ from cluster.run.rows import Row
 from cluster.store import Store
 from imglean.dataset.corrections import correction_files
 from imglean.dataset.keys import digest
+from imglean.dataset.labels import Labels, Picture
 from imglean.dataset.results import ResultIndex, name_summaries, name_tables
 from imglean.dataset.status import awaits_ranking, status_from
 from imglean.report.overview import STATE
-from imglean.review.labelling import Picture
 from imglean.review.snapshot import Scope
 
 _MAX_DRAWN = 500  # With more names, their shapes would slow the first screen.
@@ -71,8 +71,11 @@ def corrections_token(store: Store) -> int:
     return max(correction_files(store).values(), default=0) // 1000
 
 
-def results_version(store: Store, index: ResultIndex, scope: Scope) -> str:
+def results_version(store: Store, scope: Scope, labels: Labels) -> str:
     """Give a digest of all that a snapshot of these names is read from."""
-    parts = [summary.parts for summary in index.names if scope is None or summary.name in scope]
+    moves = [(*picture, to) for picture, to in labels.moves.items() if scope is None or to in scope]
+    read = scope and {*scope, *(origin for origin, _, _ in moves)}
+    summaries = ResultIndex.read(store).names
+    parts = [summary.parts for summary in summaries if read is None or summary.name in read]
     names = None if scope is None else sorted(map(repr, scope))
-    return digest(names, parts, store.list("rows"))
+    return digest(names, parts, moves, store.list("rows"))

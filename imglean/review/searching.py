@@ -10,11 +10,11 @@ from cluster.progress import Progress
 from cluster.run.rows import Row
 from cluster.store import Store
 from imglean.dataset.columns import flags
+from imglean.dataset.labels import Picture
 from imglean.dataset.results import name_tables
 from imglean.identification.state import IndexState
 from imglean.models.base import Models
 from imglean.report.thumbnails import data_url
-from imglean.review.labelling import Picture
 from imglean.review.listing import Group
 from imglean.search.index import SearchIndex, open_index, open_processed_index
 from imglean.settings import Settings

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from cluster.run.rows import Row
 from cluster.store import Store
 from imglean.dataset.columns import equals, updated
+from imglean.dataset.labels import Picture
 from imglean.dataset.results import unlabelled_tables
 from imglean.dataset.schema import RESULT
 from imglean.dataset.verdict import with_labels
-from imglean.review.labelling import Labels, Picture
+from imglean.review.labelling import LabelState
 from processing.arrays import Floats, Integers
 from processing.reasons import Reason
 
@@ -23,11 +24,11 @@ SHOWN = [
     *("name", "id", "source", "page_url", "provider", "query", "title", "alt", "file_name"),
     *("caption", "creator", "author", "licence", "licence_url", "width", "height"),
     *("status", "reason", "detail", "score", "suggested_name", "cluster"),
-    *(["split"] if "split" in RESULT.names else []),
+    *("split", "moved_from", "discarded"),
 ]
 _EXPLAINED = ["text_score", "visual_score", "drawing", "has_outline", "outline_flaw", "curated"]
 _ORDERING = ["status", "reason", "score", "drawing", "cluster", "cluster_place"]
-_ORDERING += ["suggested_name", "suggestion_margin"]
+_ORDERING += ["suggested_name", "suggestion_margin", "discarded"]
 _STORED_AT = ["shard", "offset", "length", "format"]
 _COLUMNS = sorted({*SHOWN, *_EXPLAINED, *_ORDERING, *_STORED_AT, "duplicate_of"})
 
@@ -43,7 +44,7 @@ class Snapshot:
         self._labelled: tuple[int, pa.Table] | None = None
         self._visual_scores: dict[str, Floats] = {}
 
-    def labelled(self, labels: Labels) -> pa.Table:
+    def labelled(self, labels: LabelState) -> pa.Table:
         """Give the columns that order rows, with `row` and `label`, under the labels' verdicts."""
         if (cached := self._labelled) and cached[0] == labels.version:
             return cached[1]

@@ -35,7 +35,7 @@ class Filters(BaseModel, extra="forbid"):
         if self.source:
             is_host = flags(pc.equal(_hosts(table), self.source))
             passes &= is_host | equals(table, "provider", self.source)
-        for column in {"licence", "split"} & {*table.column_names}:
+        for column in ("licence", "split"):
             if wanted := getattr(self, column):
                 passes &= flags(pc.equal(table[column].fill_null(_UNKNOWN), wanted))
         if self.size:
@@ -51,7 +51,7 @@ def filter_choices(table: pa.Table) -> dict[str, list[tuple[str, int]]]:
         "source": _commonest(table["provider"]) + _commonest(_hosts(table)),
         "licence": _commonest(table["licence"].fill_null(_UNKNOWN)),
     }
-    has_splits = "split" in table.column_names and table["split"].null_count < len(table)
+    has_splits = table["split"].null_count < len(table)
     return choices | {"split": _commonest(table["split"].fill_null(_UNKNOWN)) if has_splits else []}
 
 
@@ -73,14 +73,15 @@ def ordered_rows(labelled: pa.Table, view: str, cut: float) -> Integers:
     return np.asarray(table["row"].to_numpy()[np.argsort(keys, kind="stable")])
 
 
-def counted_views(labelled: pa.Table, has_clusters: bool) -> list[Row]:
+def counted_views(labelled: pa.Table, is_one_name: bool) -> list[Row]:
     """List the views that hold something, and those that are always offered."""
     views = [
         {"key": key, "title": title, "count": int(_members(labelled, key).sum())}
         for key, title in _TITLES.items()
     ]
     views = [view for view in views if view["count"] or view["key"] != "suggested"]
-    for cluster, count in sorted(_commonest(labelled["cluster"])) if has_clusters else ():
+    views += [{"key": "alike", "title": "Alike groups"}] if is_one_name else []
+    for cluster, count in sorted(_commonest(labelled["cluster"])) if is_one_name else ():
         views.append({"key": f"cluster {cluster}", "title": f"Cluster {cluster}", "count": count})
     for reason, count in _commonest(labelled["reason"]):
         views.append({"key": f"reason {reason}", "title": reason.replace("_", " "), "count": count})

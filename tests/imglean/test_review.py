@@ -49,7 +49,7 @@ def called(server, method, **values):
 
 def test_wrong_requests_get_a_cause_and_store_nothing(run, server):
     listing = called(server, "view", names=["chair"], view="kept", filters={})[1]["listing"]
-    unknown = {"name": "chair", "id": "unknown", "accepted": True}
+    unknown = {"name": "chair", "id": "unknown", "verdict": True}
     for method, values in [
         ("view", {"names": ["nobody"], "view": "kept", "filters": {}}),
         ("view", {"names": ["chair"], "view": "cluster x", "filters": {}}),
@@ -70,11 +70,26 @@ def test_wrong_requests_get_a_cause_and_store_nothing(run, server):
 
 
 def test_a_label_that_is_sent_twice_can_still_be_undone(run, server):
-    change = {"name": "chair", "id": next(run.rows())["id"], "accepted": False}
+    change = {"name": "chair", "id": next(run.rows())["id"], "verdict": False}
     first, again = (called(server, "label", request="a", changes=[change])[1] for _ in range(2))
     assert first == again and labels(run)
     called(server, "label", request="b", changes=again["undo"])
     assert not labels(run)
+
+
+def test_undoing_a_move_restores_the_labels_at_both_of_its_ends(run, server):
+    image = next(run.rows())["id"]
+
+    def label(request, changes):
+        return called(server, "label", request=request, changes=changes)[1]["undo"]
+
+    label("a", [{"name": "chair", "id": image, "verdict": "key"}])
+    label("b", [{"name": "key", "id": image, "verdict": False}])
+    before = list(run.rows())
+    undo = label("c", [{"name": "chair", "id": image, "verdict": None}])
+    assert not labels(run)
+    label("d", undo)
+    assert list(run.rows()) == before
 
 
 def test_beyond_loopback_the_address_needs_its_token(run, monkeypatch):

@@ -8,9 +8,12 @@ from playwright.sync_api import expect
 
 from cluster.run.rows import row_log
 from cluster.store import open_store
+from cluster.store.tables import read_table, write_table
 from imglean import Run
+from imglean.dataset.columns import updated
 from imglean.dataset.corrections import read_corrections
 from imglean.dataset.meanings import Meaning, read_meanings, record_meanings
+from imglean.dataset.results import ResultIndex
 from tests.support.browser import PHONE, TABLET, beyond_the_edge, tabs
 from tests.support.collection import painting, photo_of
 from tests.support.pictures import KEEP_PAINTED, encoded
@@ -81,6 +84,36 @@ def test_every_way_of_selecting_and_an_action_on_the_selection(run, open_view):
     press(page, "c", "Home", "ArrowRight", "a", "b")
     saved(page, f"Rejected {count - 3}.")
     assert shown[0] not in labels(run) and shown[2] not in labels(run)
+
+
+def test_pictures_move_by_key_by_dragging_and_to_the_suggested_name(run, location, open_view):
+    def moved():
+        rows = run.rows(status="kept")
+        return {
+            row["file_name"]: row["name"]
+            for row in rows
+            if "/chair/" in row["source"] and row["name"] != "chair"
+        }
+
+    store = open_store(location)
+    key = ResultIndex.read(store).names[0].latest_part
+    write_table(store, key, updated(read_table(store, key), suggested_name="stool"))
+    page = open_view()
+    first, second, third = titles(page, 3)
+    press(page, "s", "m")
+    page.keyboard.type("ke\n")
+    drag(page, card(page, 2), page.get_by_role("link", name="key"))
+    expect(page.locator("figure.moved")).to_have_count(3)
+    saved(page)
+    assert moved() == {first: "stool", second: "key", third: "key"}
+    press(page, "u")
+    saved(page, "Undone.")
+    page.get_by_role("link", name="stool").click()
+    page.get_by_role("link", name="Kept 1", exact=True).click()
+    expect(page.locator("#detail")).to_contain_text("You moved it here from chair")
+    press(page, "c")
+    saved(page, "Cleared 1.")
+    assert moved() == {second: "key"}
 
 
 def test_the_large_view_zooms_moves_and_labels_and_tiles_can_grow(run, open_view):
@@ -179,6 +212,17 @@ def test_text_search_spans_the_run_and_the_latest_search_stands(open_view):
     expect(page.locator("#grid figcaption div:first-child")).to_have_text(
         ["chair b14.jpg", "key b14.jpg"]
     )
+
+
+def test_a_group_of_alike_pictures_goes_in_one_stroke(run, open_view):
+    page = open_view("alike")
+    expect(page.locator("#grid h2").first).to_contain_text("Group 1")
+    page.get_by_role("button", name="Select").first.click()
+    size = len(selected(page))
+    press(page, "x")
+    saved(page, f"Rejected {size}.")
+    wrong = [title for title in labels(run) if title.startswith("b")]
+    assert len(labels(run)) == size and len(wrong) > size / 2  # The doubtful group comes first.
 
 
 def test_a_name_is_described_and_keeps_its_sense(location, open_view):

@@ -2,6 +2,7 @@
 
 import { element, nameTitle } from "./dom.js";
 import { labelOf } from "./labels.js";
+import { hasPicture } from "./listing.js";
 
 const SIDES = [160, 320, 640, 1280, 2560, 8000];
 
@@ -23,7 +24,7 @@ export function overlay(card, outline, withClicks = false) {
 }
 
 function frame(card, pixels, ...more) {
-  if (card.status === "failed") return element("span", { class: "frame empty soft" }, "no picture");
+  if (!hasPicture(card)) return element("span", { class: "frame empty soft" }, "no picture");
   return element("span", { class: "frame" }, element("img", { src: pictureAddress(card, pixels), alt: "", draggable: "false" }), ...more);
 }
 
@@ -49,13 +50,15 @@ function link(url, text) {
 function verdict(card) {
   const label = labelOf(card);
   if (label == null) return [element("p", { class: `verdict ${card.status}` }, card.why)];
+  if (typeof label === "string") return [element("p", {}, "You moved it to ", element("bdi", {}, label), ". C takes that back.")];
+  if (label && card.moved_from != null) return [element("p", { class: "verdict kept" }, "You moved it here from ", element("bdi", {}, nameTitle(card.moved_from || null)), ". C moves it back.")];
   const own = element("p", { class: `verdict ${label ? "kept" : "dropped"}` }, `You ${label ? "accepted" : "rejected"} it, which outranks the models.`);
   return [own, element("p", { class: "soft" }, `The models said: ${card.why}`)];
 }
 
 function twin({ original }) {
   if (!original) return null;
-  const isKept = labelOf(original) ?? original.status === "kept";
+  const isKept = (labelOf(original) ?? original.status === "kept") !== false;
   return element("figure", { class: "twin" }, frame(original, 300),
     element("figcaption", {}, `Its original is ${isKept ? "kept" : "dropped too"}: `, element("bdi", {}, original.title), `, ${original.width} × ${original.height}`));
 }

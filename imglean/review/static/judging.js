@@ -2,7 +2,7 @@
 
 import { $, counted, number } from "./dom.js";
 import * as labels from "./labels.js";
-import { takesLabel } from "./listing.js";
+import { hasPicture, takesLabel } from "./listing.js";
 import { notify } from "./messages.js";
 import { isSettled } from "./navigation.js";
 import { currentCard, grid, moveTo, range, view } from "./view.js";
@@ -23,7 +23,7 @@ export function judge(accepted) {
   if (!places.length) return;
   const card = view.listing.card(places[0]);
   if (places.length > 1 || !card || takesLabel(card)) label(places, accepted);
-  else if (card.status === "failed") notify("There is no picture here to label.");
+  else if (!hasPicture(card)) notify("There is no picture here to label.");
   else notify(accepted === false ? "This copy is dropped already. Its original is left alone." : "An exact copy follows its original. Label that instead.");
   moveTo(places.at(-1) + 1);
 }
@@ -54,11 +54,11 @@ export function fromPictures(places, convert, clusters = false) {
 }
 
 function label(places, accepted, { clusters = false, spareLabelled = false } = {}) {
-  const change = ({ name, id }) => ({ name, id, accepted, expected: spareLabelled ? null : undefined });
+  const change = ({ name, id }) => ({ name, id, verdict: accepted, expected: spareLabelled ? null : undefined });
   const verb = accepted === null ? "Cleared" : accepted ? "Accepted" : "Rejected";
   const report = ({ undo }, asked) => {
     const spared = spareLabelled ? asked - undo.length : 0;
-    const replaced = accepted === null ? 0 : undo.filter((earlier) => earlier.accepted !== null).length;
+    const replaced = accepted === null ? 0 : undo.filter((earlier) => earlier.verdict !== null).length;
     const remark = spared ? `, and left ${counted(spared, "earlier label")} alone` : replaced ? `, in place of ${counted(replaced, "earlier label")}` : "";
     return `${verb} ${number(asked - spared)}${remark}. Saved.`;
   };

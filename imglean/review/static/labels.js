@@ -3,6 +3,7 @@
 
 import { call } from "./api.js";
 import { counted, emit } from "./dom.js";
+import { takesLabel } from "./listing.js";
 import { banner, notify } from "./messages.js";
 
 const RETRY_MS = 3000;
@@ -12,18 +13,27 @@ let saving = null, failure = null, retry;
 
 const keyOf = ({ name, id }) => JSON.stringify([name, id]);
 
-// A card's label: the one that it came with, under the edits that the server did not have by then.
+// A card's label: true, false, the name that it moves to, or null. It is the one that the card came
+// with, under the edits that the server did not have by then.
 export function labelOf(card) {
   let first = edits.length, label = card.label;
   while (first && !(edits[first - 1].version <= card.labelsVersion)) first--;
   for (const edit of edits.slice(first)) {
     const change = !edit.isWithdrawn && edit.changes?.get(keyOf(card));
-    if (change && (change.expected === undefined || change.expected === label)) label = change.accepted;
+    if (change && (change.expected === undefined || change.expected === label)) label = change.verdict;
   }
   return label;
 }
 
-export const isUnsaved = (card) => failure !== null && queue.some((edit) => edit.changes?.has(keyOf(card)));
+const isUnsaved = (card) => failure !== null && queue.some((edit) => edit.changes?.has(keyOf(card)));
+
+// Mark an element as showing a card's label.
+export function showLabel(shown, card) {
+  const label = card && takesLabel(card) ? labelOf(card) : null, isMoved = typeof label === "string";
+  const classes = { accepted: label === true, rejected: label === false, moved: isMoved, unsaved: !!card && isUnsaved(card) };
+  for (const [name, isOn] of Object.entries(classes)) shown.classList.toggle(name, isOn);
+  if (isMoved) shown.dataset.movedTo = label;
+}
 
 // `changesOf` gives the changes or their promise, and `report` words the server's answer.
 // `place` is whatever `undo` should give back.

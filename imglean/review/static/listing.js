@@ -61,5 +61,7 @@ export class Listing {
   }
 }
 
+export const hasPicture = (card) => card.status !== "failed" && !card.discarded;
+
 // An exact copy shares its id with its original, so a label on it would hit the original.
-export const takesLabel = (card) => card.status !== "failed" && card.reason !== "duplicate";
+export const takesLabel = (card) => hasPicture(card) && card.reason !== "duplicate";

@@ -68,8 +68,8 @@ async function opening(wait, open) {
   if (isLatest()) isOpening = $("#grid").ariaBusy = false;
 }
 
-async function fetchListing({ names, view, search, found, audit, filters }, anchor = null) {
-  const [method, values] = search ? ["search", { text: search }] : found ? ["found", { key: found }] : audit ? ["audit", { kind: audit }] : ["view", { names, view }];
+async function fetchListing({ names, view, search, found, filters }, anchor = null) {
+  const [method, values] = search ? ["search", { text: search }] : found ? ["found", { key: found }] : ["view", { names, view }];
   return new Listing(await call(method, { ...values, filters, anchor }));
 }
 

@@ -59,12 +59,12 @@ function showNames() {
 }
 
 export async function loadViews() {
-  const turn = ++viewsTurn, { names: scope, view: openView, audit, filters } = view.route;
-  const views = openView || audit ? await call("views", { names: scope, filters }) : [];
+  const turn = ++viewsTurn, { names: scope, view: openView, filters } = view.route;
+  const views = openView ? await call("views", { names: scope, filters }) : [];
   if (turn !== viewsTurn) return;
   $("#views").inert = false;
-  const routeOf = (entry) => (entry.audit ? { audit: entry.audit } : { names: scope, view: entry.key });
-  const isOpen = (entry) => (entry.audit ? entry.audit === audit : entry.key === openView);
+  const routeOf = (entry) => ({ names: scope, view: entry.key });
+  const isOpen = (entry) => entry.key === openView;
   const count = (entry) => (entry.count == null ? "" : number(entry.count));
   replaceChildren($("#views"), views.map((entry) =>
     routeLink(routeOf(entry), { "aria-current": isOpen(entry) }, entry.shape && silhouette(entry.shape), `${entry.title} `, element("span", { class: "soft" }, count(entry)))));

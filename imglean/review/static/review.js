@@ -6,6 +6,7 @@ import { pollIn, startJob } from "./following.js";
 import { judge, judgeCluster, rejectBelow, undo } from "./judging.js";
 import { allSaved } from "./labels.js";
 import { notify } from "./messages.js";
+import { askWhereToMove, moveToName, takeSuggestion } from "./moving.js";
 import { go, openFirstName } from "./navigation.js";
 import { loadNames } from "./panels.js";
 import { listenToPointer } from "./pointer.js";
@@ -62,6 +63,8 @@ const commands = {
     $("[data-action=o]").ariaPressed = view.showsOutlines = !view.showsOutlines;
     paint();
   },
+  m: askWhereToMove,
+  s: takeSuggestion,
   l: moreLikeThis,
   r: () => allSaved().then(() => startJob("rerank")),
   d: askForMeaning,
@@ -109,5 +112,5 @@ async function start() {
 addEventListener("keydown", onKey);
 addEventListener("click", onButton);
 $("#tile").addEventListener("input", (event) => setTile(event.target.value));
-listenToPointer({ open: viewer.open, moveToName: () => {} });
+listenToPointer({ open: viewer.open, moveToName });
 start();

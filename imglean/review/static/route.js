@@ -2,7 +2,7 @@
 // `names` holds one name, or none for the whole run. `search` is a text, and `found` a server's key.
 
 const FILTERS = ["source", "licence", "size", "split"];
-const KINDS = ["view", "search", "found", "audit"];
+const KINDS = ["view", "search", "found"];
 
 export function readRoute() {
   const values = new URLSearchParams(location.hash.slice(1));

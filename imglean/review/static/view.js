@@ -3,8 +3,8 @@
 import { cardContent, detail, overlay } from "./cards.js";
 import { $, button, clamp, element, emit, number, on, replaceChildren } from "./dom.js";
 import { Grid } from "./grid.js";
-import { isUnsaved, labelOf } from "./labels.js";
-import { Listing, takesLabel } from "./listing.js";
+import { labelOf, showLabel } from "./labels.js";
+import { Listing } from "./listing.js";
 
 const AHEAD = 40; // Cards beyond the cursor that are ready, so that quick typing never waits.
 
@@ -81,14 +81,13 @@ export function paint() {
 
 function paintCell(place, cell, card) {
   if (card && !cell.firstChild) cell.append(...cardContent(card, grid.across, !view.route.names.length));
-  const label = card && takesLabel(card) ? labelOf(card) : null;
   const outline = card && (view.showsOutlines || view.route.view?.startsWith("cluster ")) ? view.listing.outline(place) : null;
   if (outline != cell.outline) {
     cell.querySelector("svg")?.remove();
     if ((cell.outline = outline)) cell.querySelector(".frame").append(overlay(card, outline));
   }
-  const classes = { accepted: label === true, rejected: label === false, unsaved: !!card && isUnsaved(card), current: place === view.cursor };
-  for (const [name, isOn] of Object.entries(classes)) cell.classList.toggle(name, isOn);
+  showLabel(cell, card);
+  cell.classList.toggle("current", place === view.cursor);
   cell.ariaSelected = view.selection.has(place);
 }
 

@@ -3,8 +3,8 @@
 import { call } from "./api.js";
 import { overlay, pictureAddress } from "./cards.js";
 import { $, clamp, element, focusPictures, on } from "./dom.js";
-import { isUnsaved, labelOf } from "./labels.js";
-import { takesLabel } from "./listing.js";
+import { showLabel } from "./labels.js";
+import { hasPicture } from "./listing.js";
 import { banner, notify } from "./messages.js";
 import { currentCard, grid, paint, select, view } from "./view.js";
 
@@ -82,11 +82,10 @@ function shareAt({ clientX, clientY }) {
 
 function draw() {
   if (!isOpen()) return;
-  const card = currentCard(), hasPicture = card && card.status !== "failed";
-  const label = card && takesLabel(card) ? labelOf(card) : null;
-  viewer.className = `${label === null ? "" : label ? "accepted" : "rejected"} ${card && isUnsaved(card) ? "unsaved" : ""}`;
-  picture.hidden = !hasPicture;
-  if (!hasPicture) return;
+  const card = currentCard();
+  showLabel(viewer, card);
+  picture.hidden = !card || !hasPicture(card);
+  if (picture.hidden) return;
   if (shown !== card.id) {
     [shown, zoom] = [card.id, 1];
     picture.replaceChildren(element("img", { alt: card.title, draggable: "false" }));
