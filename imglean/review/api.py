@@ -17,6 +17,7 @@ from cluster.run.rows import Row
 from cluster.run.shards import read_image
 from cluster.store import Store, open_store
 from crawler.keywords.names import Name
+from imglean.audit.findings import Audit
 from imglean.dataset.corrections import correction_files
 from imglean.dataset.meanings import Meaning, read_meanings, record_meanings
 from imglean.dataset.results import ResultIndex, unlabelled_tables
@@ -24,6 +25,7 @@ from imglean.inputs.meanings import given_meanings
 from imglean.models.base import Models
 from imglean.review import run_state, searching
 from imglean.review.alike import alike_groups
+from imglean.review.auditing import AUDIT_VIEWS, audit_listing, run_audit
 from imglean.review.jobs import Jobs
 from imglean.review.labelling import Change, LabelCache, PictureId
 from imglean.review.listing import Group, Listing
@@ -79,7 +81,7 @@ class ReviewApi:
     ) -> None:
         """Settings and models are asked for each time, since another command may change them."""
         self._store, self._settings, self._open_run = store, settings, open_run
-        self._models = models
+        self._models, self._audits = models, Recent[Audit](2)
         self._labels, self._jobs = LabelCache(store), Jobs()
         self._open = OpenViews(store, self._labels)
         self._editor, self._findings = OutlineEditor(store), Recent[Findings](200)
@@ -119,10 +121,15 @@ class ReviewApi:
         if names and not len(snapshot.table):
             raise InputError(f"The run has no name {names[0]!r}.")
         if names and view == "alike":
-            groups = alike_groups(self._store, self._models(), snapshot)
-            return self._opened(self._open.grouped(groups).filtered(filters), anchor)
-        rows = ordered_rows(snapshot.labelled(labels), view, self._settings().rank.min_score)
-        return self._opened(Listing(snapshot, rows[filters.passing(snapshot.table)[rows]]), anchor)
+            listing = self._open.grouped(alike_groups(self._store, self._models(), snapshot))
+        elif not names and view in AUDIT_VIEWS:
+            audit = self._audits.get(key := f"{snapshot.version} {labels.version}")
+            audit = audit or self._audits.put(key, run_audit(self._store, self._models()))
+            listing = audit_listing(audit, view, snapshot)
+        else:
+            cut = self._settings().rank.min_score
+            listing = Listing(snapshot, ordered_rows(snapshot.labelled(labels), view, cut))
+        return self._opened(listing.filtered(filters), anchor)
 
     def views(self, names: Names, filters: Filters) -> list[Row]:
         """Count the views of one name or of all, under the present labels."""
@@ -132,6 +139,8 @@ class ReviewApi:
         summaries = (s for s in ResultIndex.read(self._store).names if s.name in names)
         shapes = {f"cluster {n}": path for s in summaries for n, path in enumerate(s.drawings)}
         views = counted_views(labelled.filter(passing), is_one_name=bool(names))
+        if not names:
+            views += [{"key": key, "title": title} for key, title in AUDIT_VIEWS.items()]
         return [view | {"shape": shapes.get(view["key"])} for view in views]
 
     def choices(self, listing: str) -> Row:

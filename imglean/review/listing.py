@@ -1,7 +1,7 @@
 """What one screen of the review page shows: rows in a fixed order, as cards."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +20,6 @@ from imglean.stages.filters import meaning_of
 from processing.arrays import Integers
 from processing.reasons import Reason
 
-_UNLABELLABLE = ["status", "reason", "discarded"]  # The columns that can rule a label out.
-
 
 @dataclass(frozen=True)
 class Group:
@@ -38,10 +36,11 @@ class Listing:
     snapshot: Snapshot
     order: Integers  # The snapshot's row number at each place.
     groups: list[Row] = field(default_factory=list)  # Each with its `title` and `count`.
+    suggestions: Mapping[int, str] = field(default_factory=dict)  # By row, in place of its own.
 
     def cards(self, start: int, end: int, labels: LabelState, source: PictureSource) -> list[Row]:
         """Describe the places from `start` to `end`, and let `source` serve their pictures."""
-        rows = self.snapshot.rows(self.order[start:end])
+        rows = self._with_suggestions(self.snapshot.rows(numbers := self.order[start:end]), numbers)
         originals = self._originals(rows)
         source.register([*rows, *originals.values()])
 
@@ -65,7 +64,7 @@ class Listing:
         for group in self.groups:
             if count := int(passes[start : (start := start + group["count"])].sum()):
                 groups.append(group | {"count": count})
-        return Listing(self.snapshot, self.order[passes], groups)
+        return replace(self, order=self.order[passes], groups=groups)
 
     def rows_at(self, ranges: Sequence[Sequence[int]]) -> Integers:
         """Give the row numbers in ranges of places, each a start and an end."""
@@ -87,15 +86,21 @@ class Listing:
 
         An exact copy cannot. It shares its id with its original, which the label would hit.
         """
-        table = self.snapshot.table.select(["name", "id", "suggested_name", *_UNLABELLABLE])
-        table = table.take(rows).filter(pc.field("discarded").is_null())
-        is_copy = equals(table, "reason", Reason.DUPLICATE.value)
-        table = table.filter(~is_copy & ~equals(table, "status", "failed"))
-        return list(table.select(["name", "id", "suggested_name"]).to_pylist())
+        table = self.snapshot.table
+        has_picture = flags(table["discarded"].is_null()) & ~equals(table, "status", "failed")
+        rows = rows[(has_picture & ~equals(table, "reason", Reason.DUPLICATE.value))[rows]]
+        found = table.select(["name", "id", "suggested_name"]).take(rows).to_pylist()
+        return self._with_suggestions(found, rows)
 
     def place_of(self, picture: Picture) -> int | None:
         [row] = self.snapshot.find([picture])
         return next(iter(np.flatnonzero(self.order == row).tolist()), None)
+
+    def _with_suggestions(self, rows: list[Row], numbers: Integers) -> list[Row]:
+        for row, number in zip(rows, numbers.tolist(), strict=True):
+            suggested = self.suggestions.get(number, row["suggested_name"])
+            row["suggested_name"] = None if suggested == row["name"] else suggested
+        return rows
 
     def _originals(self, rows: Sequence[Row]) -> dict[Picture, Row]:
         wanted = [(row["name"], row["duplicate_of"]) for row in rows if row["duplicate_of"]]

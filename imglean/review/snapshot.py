@@ -66,6 +66,11 @@ class Snapshot:
         places = pc.index_in(wanted, self.keys.take(rows))
         return list(pa.array(rows).take(places).to_pylist())
 
+    def find_sources(self, files: Sequence[tuple[str | None, str]]) -> list[int | None]:
+        """Give the row number of each name and source, which tells exact copies apart."""
+        keys = _keys(self.table["name"], self.table["source"])
+        return list(pc.index_in(pa.array(map(key_of, files), pa.string()), keys).to_pylist())
+
     def typicality(self, row: Row) -> float | None:
         """Give the share of the other pictures of a row's name that have a lower `visual_score`."""
         if row["visual_score"] is None:

@@ -96,8 +96,11 @@ def test_pictures_move_by_key_by_dragging_and_to_the_suggested_name(run, locatio
         }
 
     store = open_store(location)
-    key = ResultIndex.read(store).names[0].latest_part
-    write_table(store, key, updated(read_table(store, key), suggested_name="stool"))
+    chair = (index := ResultIndex.read(store)).names[0]
+    table = updated(read_table(store, chair.latest_part), suggested_name="stool")
+    write_table(store, key := "parts/cut/suggested.parquet", table)
+    chair.parts["cut"] = key
+    index.write(store)
     page = open_view()
     first, second, third = titles(page, 3)
     press(page, "s", "m")
@@ -108,7 +111,7 @@ def test_pictures_move_by_key_by_dragging_and_to_the_suggested_name(run, locatio
     assert moved() == {first: "stool", second: "key", third: "key"}
     press(page, "u")
     saved(page, "Undone.")
-    page.get_by_role("link", name="stool").click()
+    page.locator("#names [data-name=stool]").click()
     page.get_by_role("link", name="Kept 1", exact=True).click()
     expect(page.locator("#detail")).to_contain_text("You moved it here from chair")
     press(page, "c")
@@ -223,6 +226,36 @@ def test_a_group_of_alike_pictures_goes_in_one_stroke(run, open_view):
     saved(page, f"Rejected {size}.")
     wrong = [title for title in labels(run) if title.startswith("b")]
     assert len(labels(run)) == size and len(wrong) > size / 2  # The doubtful group comes first.
+
+
+def test_a_leak_and_a_conflict_are_side_by_side_and_a_split_filters(prepared, browser, tmp_path):
+    def file(path, source):
+        (target := tmp_path / "set" / path).parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes((prepared / "photos" / source).read_bytes())
+
+    for name in ("chair", "key"):
+        for number in range(5):
+            file(f"train/{name}/{name}{number}.jpg", f"{name}/a{number}.jpg")
+    file("test/key/leaked.jpg", "key/a0.jpg")
+    file("train/key/misfiled.jpg", "chair/a1.jpg")
+    run = Run(tmp_path / "run", KEEP_PAINTED, workers=1)
+    run.add(tmp_path / "set")
+    run.process(until="rank")
+    with run.serve() as server, tabs(browser) as open_tab:
+        page = open_tab(f"{server.url}#view=kept")
+        page.get_by_role("link", name="Leaks").click()
+        expect(page.locator("#grid h2")).to_contain_text("In “test” and “train”")
+        assert titles(page, 2) == ["leaked.jpg", "key0.jpg"]
+        page.get_by_role("link", name="Conflicts").click()
+        expect(page.locator("#grid h2")).to_contain_text("under “chair” and “key”")
+        assert card(page, 0).bounding_box()["y"] == card(page, 1).bounding_box()["y"]
+        press(page, "ArrowRight", "x")
+        saved(page)
+        assert labels(run) == {"misfiled.jpg": "rejected"}
+        page.get_by_role("link", name="Kept").click()
+        page.get_by_role("button", name="Filters").click()
+        page.locator("#filters [name=split]").select_option("test")
+        expect(page.locator("#position")).to_have_text("1 of 1")
 
 
 def test_a_name_is_described_and_keeps_its_sense(location, open_view):

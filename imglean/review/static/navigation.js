@@ -8,6 +8,7 @@ import { addressOf, readRoute } from "./route.js";
 import { currentCard, show, view } from "./view.js";
 
 const REACTION_MS = 600; // A key that comes sooner after a change was meant for what was there before.
+const SLOW_MS = 400;
 let latest = 0, isOpening = false, changedAt = -Infinity, rememberTimer;
 
 export const isSettled = () => !isOpening && performance.now() - changedAt > REACTION_MS;
@@ -59,12 +60,14 @@ async function opening(wait, open) {
   const turn = ++latest, isLatest = () => turn === latest;
   isOpening = $("#grid").ariaBusy = true;
   notify(wait ?? "");
+  const slow = setTimeout(() => isLatest() && !$("#notice").textContent && notify("Opening…"), SLOW_MS);
   try {
     await open(isLatest);
-    if (isLatest() && wait) notify("");
+    if (isLatest()) notify("");
   } catch (error) {
     if (isLatest()) notify(error.message, true);
   }
+  clearTimeout(slow);
   if (isLatest()) isOpening = $("#grid").ariaBusy = false;
 }
 
