@@ -33,6 +33,7 @@ class ClickParameters:
     sure_reach: float = 30  # The geodesic distance within which pixels must follow the click,
     likely_reach: float = 100  # and within which they probably do.
     far_reach: float = 400  # Beyond this, nothing changes.
+    sliver: float = 2  # Half the width, in pixels, of a remnant that goes with the clicked part.
 
 
 def corrected_mask(
@@ -54,6 +55,10 @@ def corrected_mask(
     is_inside = clicks[-1].is_inside
     flipped |= _dilated(flipped, 2) & (small_mask == is_inside)
     flipped = _resized(flipped, mask.shape[::-1])
+    # The blended pixels along an edge match neither side, and would be left as a sliver.
+    rest, reach = (mask != is_inside) & ~flipped, round(parameters.sliver / scale)
+    is_thick = _dilated(~_dilated(~rest, reach), reach)
+    flipped |= rest & ~is_thick & _dilated(flipped, 2 * reach)
     return _one_object(mask | flipped if is_inside else mask & ~flipped, clicks)
 
 

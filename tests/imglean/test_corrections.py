@@ -18,11 +18,12 @@ pytestmark = pytest.mark.slow
 
 
 def specimen(number, has_label):
-    """A green ellipse, with a red label stuck to its right end."""
+    """A green, lobed leaf, with a red label stuck to its right end."""
     picture = np.full((200, 320, 3), 245, np.uint8)
     if has_label:
         cv2.circle(picture, (235, 100), 42, (200, 40, 40), -1)
-    cv2.ellipse(picture, (120, 100), (85, 36 + number), 0, 0, 360, (40, 120, 50), -1)
+    cv2.ellipse(picture, (120, 100), (85, 30 + number), 0, 0, 360, (40, 120, 50), -1)
+    cv2.ellipse(picture, (85, 100), (20, 85), 15, 0, 360, (40, 120, 50), -1)
     return encoded(picture, quality=95)
 
 

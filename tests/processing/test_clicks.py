@@ -31,6 +31,12 @@ def test_a_click_adds_or_removes_the_part_under_it_and_nothing_else(rgb):
     assert overlap(corrected_mask(rgb, BODY | HEAD, [Click(*on_head, False)]), BODY) > 0.97
 
 
+def test_removing_a_part_leaves_no_rim_of_it(rgb):
+    blurred, loose = cv2.GaussianBlur(rgb, (0, 0), 1.5), BODY | disc(180, 90, 37)
+    mask = corrected_mask(blurred, loose, [Click(190 / 320, 85 / 240, False)])
+    assert not (mask & ~disc(110, 130, 68)).any()
+
+
 def test_a_click_finds_a_new_object_but_not_its_like_elsewhere(rgb):
     found = corrected_mask(rgb, np.zeros_like(BODY), [Click(275 / 320, 195 / 240, True)])
     assert overlap(found, OTHER) > 0.9
