@@ -30,13 +30,13 @@ def evidence(row: Row, typicality: float | None) -> list[str]:
     """
     sentences = []
     if (score := row["score"]) is not None:
-        sentences.append(f"It is {score:.0%} likely to show this name.")
+        likelihood = "over 99%" if score > 0.99 else "under 1%" if score < 0.01 else f"{score:.0%}"
+        sentences.append(f"It is {likelihood} likely to show this name.")
     if other := row["suggested_name"]:
         sentences.append(f"It looks more like “{other}”.")
-    if typicality is not None:
-        how = "better" if typicality >= 0.5 else "worse"
-        share = max(typicality, 1 - typicality)
-        sentences.append(f"Its appearance fits the name {how} than {share:.0%} of the others.")
+    if typicality is not None and not 0.25 < typicality < 0.75:
+        end = "best" if typicality > 0.5 else "least"
+        sentences.append(f"By appearance alone, it is among those that fit the name {end}.")
     if (text := row["text_score"]) is not None:
         sentences.append(
             f"Its title and page text {'point' if text > 0 else 'do not point'} to the name."

@@ -27,8 +27,12 @@ function routeLink(route, attributes, ...children) {
 export async function loadNames() {
   const turn = ++namesTurn, startedAt = performance.now(), loaded = await call("names");
   namesCost = performance.now() - startedAt;
-  if (turn !== namesTurn || JSON.stringify(loaded) === JSON.stringify(names)) return;
-  names = loaded;
+  if (turn === namesTurn) setNames(loaded);
+}
+
+function setNames(entries) {
+  if (JSON.stringify(entries) === JSON.stringify(names)) return;
+  names = entries;
   const sum = (count) => names.reduce((total, entry) => total + entry[count], 0);
   const all = { kept: sum("kept"), found: sum("found"), attention: [], isAll: true };
   replaceChildren($("#names"), [all, ...names].map((entry) => Object.assign(nameLink(entry), { entry })));
@@ -63,6 +67,8 @@ export async function loadViews() {
   const views = openView ? await call("views", { names: scope, filters }) : [];
   if (turn !== viewsTurn) return;
   $("#views").inert = false;
+  const kept = views.find((entry) => entry.key === "kept")?.count;
+  if (views.length && scope.length && !Object.keys(filters).length) setNames(names.map((entry) => (entry.name === scope[0] ? { ...entry, kept } : entry)));
   const routeOf = (entry) => ({ names: scope, view: entry.key });
   const isOpen = (entry) => entry.key === openView;
   const count = (entry) => (entry.count == null ? "" : number(entry.count));
