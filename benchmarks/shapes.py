@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,17 +10,28 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import arguments
 from benchmarks.superpixels import SuperpixelClassifier
+from cluster.progress import Progress
 from imglean.models import load_models
+from processing.images.decoding import decode
 from processing.shapes.contour_fragments.contexts import fragments_of
 from processing.shapes.contour_fragments.model import WORDS, Embedding, ShapeModel
 from processing.shapes.contour_fragments.retrieval import diffused
-from processing.shapes.detection.detection import find_shapes
+from processing.shapes.detection.detection import SIDE
+from processing.shapes.detection.scenes import Scene, find_in_scene
 from processing.shapes.fourier import describe
 from processing.shapes.polygons import resample, smoothed
 from processing.shapes.tracing import trace
 from processing.threads import thread_map
-from training import pasting, splits
+from training import object_sets, pasting, splits
 from training.general_shapes import fit_terms
+
+_SCENE_KINDS = {  # By their class in COCO.
+    **{name: f"depictions/photo/{name}" for name in ("car", "giraffe", "horse", "laptop")},
+    **{name: f"depictions/photo/{name}" for name in ("refrigerator", "umbrella")},
+    "apple": "searches/apples",
+    "orange": "searches/oranges",
+    "bottle": "searches/glass_bottle",
+}
 
 
 def seconds_each(function, items):
@@ -61,6 +73,7 @@ def outlines(options):
         return (abs(border - np.median(border)) < 12).mean() > 0.9
 
     cv2.setNumThreads(1)
+    load_models(options.models).segmenter.fetch(Progress())
     pairs = splits.outlines(options.data, seen=False)
     plain = np.array([is_plain(image) for image, _ in pairs])
     methods = {"imglean": ours}
@@ -166,39 +179,81 @@ def mixed(options):
         )
 
 
-def finder(kind, options):
-    if not kind.templates:  # It has no prototype, so all its instances are missed.
-        return lambda rgb: []
-    if options.models == "classic":
-        return lambda rgb: find_shapes(rgb, kind.templates, 0.5)
-    from processing.shapes.detection.appearance import (
-        mean_embedding,
-        similarity_maps,
-        spread_sample,
+def _finder(kind, models):
+    """From a scene to the detections of the kind. Without a prototype, all are missed."""
+    embeddings = [pasting.embedding_of(kind, models)] * len(kind.templates)
+    return lambda scene: find_in_scene(scene, kind.templates, embeddings, 0.5)
+
+
+def _is_found(detections, mask):
+    return any(pasting.box_overlap(shape.points, mask) >= 0.5 for shape in detections)
+
+
+def _find_pasted(kinds, models, options, describe_scene):
+    photos, random = pasting.backgrounds(options.data, seen=False), np.random.default_rng(0)
+    empty = [
+        describe_scene(photos[index]) for index in random.permutation(len(photos))[: options.empty]
+    ]
+    hits, alarms = [], []
+    for kind in kinds:
+        finder = _finder(kind, models)
+        scenes = [pasting.pasted(instance, photos, random) for instance in kind.instances[:10]]
+        own = [_is_found(finder(describe_scene(rgb)), mask) for rgb, mask in scenes]
+        alarms += [bool(finder(scene)) for scene in empty if kind.templates]
+        print(f"{kind.name}: {sum(own)} of {len(own)}", flush=True)
+        hits += own
+    print(
+        f"found {sum(hits)} of {len(hits)}; a false alarm in {sum(alarms)} of {len(alarms)} tries"
     )
 
-    examples = list(zip(kind.pictures, kind.templates, strict=True))
-    grids = load_models(options.models).patches.patch_grids
-    means = [mean_embedding(spread_sample(examples), grids)] * len(examples)
-    return lambda rgb: find_shapes(rgb, kind.templates, 0.5, similarity_maps(rgb, means, grids))
+
+def _describer(models):
+    return partial(pasting.described, models=models) if models.patches else Scene
 
 
-def find(options):
-    photos, random = pasting.backgrounds(options.data, seen=False), np.random.default_rng(0)
-    found, alarms = {}, []
-    for kind in pasting.kinds(options.data, seen=False):
-        scenes = [pasting.pasted(instance, photos, random) for instance in kind.instances[:10]]
-        empty = [photos[index] for index in random.integers(len(photos), size=10)]
-        seen = thread_map(finder(kind, options), [scene for scene, _ in scenes] + empty, None)
-        hits = [
-            any(pasting.box_overlap(shape.points, mask) >= 0.5 for shape in detections)
-            for detections, (_, mask) in zip(seen, scenes, strict=False)
-        ]
-        found.setdefault("silhouettes" if "mpeg7" in kind.name else "photos", []).extend(hits)
-        alarms += map(bool, seen[len(scenes) :] if kind.templates else ())
-        print(f"{kind.name}: {sum(hits)} of {len(hits)}", flush=True)
-    print({title: f"{np.mean(hits):.1%} of {len(hits)} found" for title, hits in found.items()})
-    print(f"a false alarm in {np.mean(alarms):.1%} of {len(alarms)} photos")
+def find_silhouettes(options):
+    _find_pasted(
+        pasting.silhouette_kinds(options.data, seen=False), load_models("classic"), options, Scene
+    )
+
+
+def find_photographed(options):
+    (models := load_models(options.models)).segmenter.fetch(Progress())
+    kinds = pasting.photographed_kinds(options.data, models.segmenter, seen=False)
+    _find_pasted(kinds, models, options, _describer(models))
+
+
+def find_in_real_scenes(options):
+    """Prototypes from `searches` and `depictions`, in the pictures of `scenes`.
+
+    An instance counts if its box is a quarter of the picture's shorter side long or more.
+    """
+    (models := load_models(options.models)).segmenter.fetch(Progress())
+    finders = {
+        name: _finder(
+            pasting.kind_of(name, sorted((options.data / folder).iterdir()), models.segmenter),
+            models,
+        )
+        for name, folder in _SCENE_KINDS.items()
+    }
+    hits, alarms = [], []
+    for image in object_sets.scenes(options.data, seen=False):
+        scene, truths = (
+            _describer(models)(decode(image.read_bytes(), SIDE).rgb),
+            object_sets.read_scene(image)[1],
+        )
+        for name, finder in finders.items():
+            found, size = finder(scene), scene.rgb.shape[1::-1]
+            masks = [cv2.resize(mask.view(np.uint8), size) for own, mask in truths if own == name]
+            hits += [
+                _is_found(found, mask)
+                for mask in masks
+                if max(cv2.boundingRect(mask)[2:]) >= min(size) / 4
+            ]
+            alarms += [] if masks else [bool(found)]
+    print(
+        f"found {sum(hits)} of {len(hits)}; a false alarm in {sum(alarms)} of {len(alarms)} tries"
+    )
 
 
 def speed(options):
@@ -228,11 +283,16 @@ def speed(options):
 
 
 if __name__ == "__main__":
+    finds = find_silhouettes, find_photographed, find_in_real_scenes
     parts = {
-        part.__name__: part for part in (outlines, mpeg7, bulls_eye, eth80, mixed, find, speed)
+        part.__name__: part for part in (outlines, mpeg7, bulls_eye, eth80, mixed, *finds, speed)
     }
     options = arguments(
-        __doc__, list(parts), models={"default": "classic"}, splits={"type": int, "default": 10}
+        __doc__,
+        list(parts),
+        models={"default": "classic"},
+        splits={"type": int, "default": 10},
+        empty={"type": int, "default": 30},
     )
     for part in options.only:
         print(f"== {part}", flush=True)

@@ -8,6 +8,7 @@ import yaml
 
 from processing.images.decoding import decode
 
+SURFACES = ("dining table", "bed")  # They are background to what lies on them.
 # The labels of `scenes` hold COCO's own category ids, which have gaps. Its list of names has none.
 _COCO_IDS = sorted({*range(1, 91)} - {12, 26, 29, 30, 45, 66, 68, 69, 71, 83})
 

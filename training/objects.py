@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from processing.segmentation.cues import SIDE, cues
-from processing.segmentation.unet import HINT_LEVEL, WIDTHS
+from processing.segmentation.unet import WIDTHS
 from processing.weights import FOLDER
 from training.arguments import arguments
 from training.scenes import Scenes
@@ -18,7 +18,7 @@ SCENES, STEPS, BATCH = 14_000, 4000, 16
 class Network(nn.ModuleDict):
     """What `object_log_odds` computes, before the batch norms are folded in."""
 
-    def __init__(self, cue_count, hint_count):
+    def __init__(self, cue_count):
         def layer(inputs, outputs):
             convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
             return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
@@ -30,16 +30,11 @@ class Network(nn.ModuleDict):
                 self[f"narrow{level}"] = nn.Conv2d(WIDTHS[level + 1], width, 1, bias=False)
                 self[f"up{level}"] = layer(width, width)
         self["out"] = nn.Conv2d(WIDTHS[0], 1, 1)
-        if hint_count:
-            self["hints"] = nn.Conv2d(hint_count, WIDTHS[HINT_LEVEL], 1)
 
-    def forward(self, values, hints=None):
+    def forward(self, values):
         skips = []
         for level in range(len(WIDTHS)):
             values = self[f"down{level}"](functional.max_pool2d(values, 2) if level else values)
-            if hints is not None and level == HINT_LEVEL:
-                hints = functional.dropout2d(hints, 0.35, self.training)
-                values = values + self["hints"](hints).relu()
             skips.append(values)
         values = self["middle"](values)
         for level in reversed(range(len(WIDTHS) - 1)):
@@ -59,22 +54,21 @@ class Network(nn.ModuleDict):
         return {name: array.detach().numpy().astype(np.float16) for name, array in arrays.items()}
 
 
-def trained(scenes, steps, hints=None):
-    """`scenes` are pictures and masks, and `hints` has a grid of features for each."""
+def trained(scenes, steps):
+    """`scenes` are pictures and masks."""
     planes, masks = zip(*map(_on_grid, scenes), strict=True)
-    inputs = [torch.from_numpy(np.array(grids)) for grids in (planes, hints) if grids is not None]
-    masks = torch.from_numpy(np.array(masks))
+    planes, masks = torch.from_numpy(np.array(planes)), torch.from_numpy(np.array(masks))
     torch.manual_seed(0)
-    network = Network(inputs[0].shape[-1], 0 if hints is None else hints.shape[-1])
+    network = Network(planes.shape[-1])
     network.to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, steps, pct_start=0.1)
     for step in range(steps):
         batch = torch.randint(len(masks), (BATCH,))
-        values, truth = [grids[batch].float() for grids in inputs], masks[batch] / 255
+        values, truth = planes[batch].float(), masks[batch] / 255
         if step % 2:
-            values, truth = [grids.flip(2) for grids in values], truth.flip(2)
-        log_odds = network(*(grids.permute(0, 3, 1, 2) for grids in values))
+            values, truth = values.flip(2), truth.flip(2)
+        log_odds = network(values.permute(0, 3, 1, 2))
         probability = log_odds.sigmoid()
         shared = (probability * truth).sum((1, 2))
         overlap = (shared / ((probability + truth).sum((1, 2)) - shared + 1)).mean()

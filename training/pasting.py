@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from imglean.models.segmenters import UNetSegmenter
 from processing.images.decoding import decode
+from processing.shapes.detection.appearance import mean_embedding, spread_sample
 from processing.shapes.detection.detection import SIDE
+from processing.shapes.detection.scenes import Scene
 from processing.shapes.fourier import describe
 from processing.shapes.polygons import smoothed
 from processing.shapes.prototypes import find_prototypes, typical_members
-from processing.shapes.tracing import trace
 from training import splits
 
 
@@ -28,31 +30,58 @@ def clusters_of(terms):
     return find_prototypes(terms, ones, [None] * len(terms), ones > 0, **limits)
 
 
-def kinds(data, *, seen):
-    """The right images of `pools`, and every third class of MPEG-7."""
+def photographed_kinds(data, segmenter, *, seen):
+    """The right images of each name of `pools`."""
     files = {}
     for file, name, is_right in splits.pools(data, seen=seen):
         if is_right:
             files.setdefault(name, []).append(file)
-    silhouettes = splits.mpeg7(data, seen=seen)
-    for start in range(0, len(silhouettes), 60):
-        files[f"mpeg7 {silhouettes[start].parent.name}"] = silhouettes[start : start + 20]
-    for name, found in files.items():
-        tracings = [trace(file.read_bytes()) for file in found]
-        tracings = [one for one in tracings if one.outlines and not one.outlines[0].flaw]
-        known = [smoothed(tracing.outlines[0].points) for tracing in tracings[::2]]
-        terms = np.array([describe(outline).terms for outline in known])
-        chosen = [
-            cluster.members[at]
-            for cluster in clusters_of(terms)
-            for at in typical_members(terms[cluster.members])
-        ]
-        instances = [
-            (None if name.startswith("mpeg7") else tracing.picture.rgb, tracing.mask())
-            for tracing in tracings[1::2]
-        ]
-        pictures = [tracings[2 * index].picture.rgb for index in chosen]
-        yield Kind(name, [known[index] for index in chosen], pictures, instances)
+    return (kind_of(name, found, segmenter) for name, found in files.items())
+
+
+def silhouette_kinds(data, *, seen):
+    """Every third class of MPEG-7."""
+    files = splits.mpeg7(data, seen=seen)
+    for start in range(0, len(files), 60):
+        yield kind_of(
+            files[start].parent.name, files[start : start + 20], UNetSegmenter(), is_photo=False
+        )
+
+
+def kinds(data, *, seen):
+    """Of both sorts, as the classic models outline them."""
+    return [
+        *photographed_kinds(data, UNetSegmenter(), seen=seen),
+        *silhouette_kinds(data, seen=seen),
+    ]
+
+
+def kind_of(name, files, segmenter, *, is_photo=True):
+    tracings = [segmenter.trace(file.read_bytes()) for file in files]
+    tracings = [one for one in tracings if one.outlines and not one.outlines[0].flaw]
+    known = [smoothed(tracing.outlines[0].points) for tracing in tracings[::2]]
+    terms = np.array([describe(outline).terms for outline in known])
+    chosen = [
+        cluster.members[at]
+        for cluster in clusters_of(terms)
+        for at in typical_members(terms[cluster.members])
+    ]
+    instances = [(one.picture.rgb if is_photo else None, one.mask()) for one in tracings[1::2]]
+    pictures = [tracings[2 * index].picture.rgb for index in chosen]
+    return Kind(name, [known[index] for index in chosen], pictures, instances)
+
+
+def embedding_of(kind, models):
+    """The mean patch embedding that `shapes find` would take from the kind's prototypes."""
+    if not models.patches or not kind.templates:
+        return None
+    examples = spread_sample(list(zip(kind.pictures, kind.templates, strict=True)))
+    return mean_embedding(examples, models.patches.patch_grids)
+
+
+def described(rgb, models):
+    tracing = models.segmenter.trace(cv2.imencode(".png", rgb[..., ::-1])[1].tobytes())
+    return Scene.described(rgb, tracing, models.patches.patch_grids)
 
 
 def backgrounds(data, *, seen):

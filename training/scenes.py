@@ -7,7 +7,7 @@ from processing.images.decoding import decode
 from processing.segmentation.backdrop import against_backdrop
 from training import splits
 
-SIDE = 192
+SIDE, REAL_SHARE = 192, 0.55
 
 
 class Scenes:
@@ -31,8 +31,8 @@ class Scenes:
             for file in splits.mpeg7(data, seen=True)[::4]
         ]
 
-    def scene(self, real_share=0.55):
-        rgb, mask = self._moved() if self.random.random() < real_share else self._pasted()
+    def scene(self):
+        rgb, mask = self._moved() if self.random.random() < REAL_SHARE else self._pasted()
         if self.random.random() < 0.1:
             width, colour = self.random.integers(1, 14), self._plain_colour().tolist()
             rgb = cv2.copyMakeBorder(rgb, *[width] * 4, cv2.BORDER_CONSTANT, value=colour)

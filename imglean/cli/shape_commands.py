@@ -15,6 +15,9 @@ def outline(
     images: Images,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="For the masks.")],
     all_objects: Annotated[bool, Option("--all", help="Every object, not only the main.")] = False,
+    precise: Annotated[
+        bool, Option("--precise", help="Better masks by SAM 2.1. Needs the torch extra.")
+    ] = False,
     models: Models = None,
     workers: Workers = None,
     json: Json = False,
@@ -31,6 +34,7 @@ def outline(
             images,
             output,
             all_objects=all_objects,
+            precise=precise,
             models=models,
             workers=workers,
             progress=progress,

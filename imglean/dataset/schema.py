@@ -6,6 +6,16 @@ from cluster.run.rows import SCHEMA
 
 COPY_CREDIT = ("source", "page_url", "author", "licence", "licence_url")
 
+# A loop is packed float32 pairs (x, y), as shares of the upright image's width and height.
+INSTANCE = pa.struct(
+    {
+        "loops": pa.list_(pa.binary()),  # The outline, and then its holes.
+        "pieces": pa.list_(pa.binary()),
+        "flaw": pa.string(),
+        "confidence": pa.float64(),
+    }
+)
+
 JUDGEMENT = pa.schema(
     {
         "status": pa.string(),
@@ -22,7 +32,10 @@ JUDGEMENT = pa.schema(
         "outline_flaw": pa.string(),
         "outline": pa.list_(pa.binary()),
         "terms": pa.binary(),
+        "outline_confidence": pa.float64(),  # The expected IoU with the true mask.
         "objects": pa.int32(),
+        "instances": pa.list_(INSTANCE),
+        "all_instances": pa.bool_(),  # Whether every object was told apart, and soundly outlined.
         "cluster": pa.int32(),
         "cluster_place": pa.int32(),  # By distance from the prototype, which is 0.
         "cluster_spread": pa.float64(),

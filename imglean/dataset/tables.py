@@ -19,7 +19,7 @@ IMAGE_COLUMNS = [
     *("width", "height", "format"),
     *("duplicate_of", "copy_group", "copies", "drawing", "score", "text_score", "visual_score"),
     *("suggested_name", "suggestion_margin"),
-    *("has_outline", "outline_flaw", "objects", "cluster"),
+    *("has_outline", "outline_flaw", "outline_confidence", "objects", "all_instances", "cluster"),
     *("title", "caption", "tags", "creator", "author", "licence", "licence_url", "lat", "lon"),
     *("provider", "mode", "query", "rank", *TEXT_FEATURES),
 ]

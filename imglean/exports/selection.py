@@ -15,9 +15,9 @@ from cluster.progress import Progress
 from cluster.run.rows import Row
 from cluster.store import Store
 from crawler.licences import parse_licence, permits
+from imglean.dataset.outlines import has_all_instances
 from imglean.dataset.results import name_tables
 from imglean.exports.destination import THREADS
-from imglean.exports.instances import has_every_instance
 from imglean.exports.job import CREDITS, Format
 from imglean.exports.options import ID_LENGTH, Options
 from imglean.exports.pictures import batches, refusal_of
@@ -39,7 +39,7 @@ _SHAPE_COLUMNS = ["outline", "outline_flaw", "terms", "cluster", "cluster_place"
 UNKNOWN_LICENCE = "whose licence is unknown"
 OTHER_LICENCE = "whose licence is outside the filter"
 NO_OUTLINE = "without an outline"
-MISSING_INSTANCES = "with more objects than outlines"
+MISSING_INSTANCES = "whose objects cannot all be told apart"
 OTHER_SPLIT = "with a copy in a held-out split"
 EXCLUDED = "that are excluded"
 BROKEN = "that cannot be decoded"
@@ -64,9 +64,10 @@ def select(
 ) -> Selection:
     """The kept images that meet the options and that the format can hold."""
     columns = [*_COLUMNS, "split", *_SHAPE_COLUMNS * format.needs_outlines]
+    columns += ["instances"] * format.needs_instances
     selection, tables = Selection(), []
     ids = None if options.ids is None else pa.array(options.ids, pa.string())
-    read = [*columns, "has_outline", "objects"]
+    read = [*columns, "has_outline", "objects", "all_instances"]
     excluded = ExcludedIds(run)
     for table in name_tables(run, read, options.names, options.min_score):
         table = table.filter(pc.field("status") == "kept")
@@ -133,10 +134,11 @@ def _obstacle(row: Row, options: Options, format: Format, groups: CopyGroups) ->
     if not permits(row["licence"], options.licence, row["licence_url"]):
         is_known = parse_licence(row["licence"], row["licence_url"])
         return OTHER_LICENCE if is_known else UNKNOWN_LICENCE
-    if format.needs_outlines and not row["has_outline"]:
+    # An object without an annotation would teach a model that it is background.
+    if format.needs_instances and not has_all_instances(row):
+        return MISSING_INSTANCES if row["objects"] else NO_OUTLINE
+    if format.needs_outlines and not format.needs_instances and not row["has_outline"]:
         return NO_OUTLINE
-    if format.needs_instances and not has_every_instance(row):
-        return MISSING_INSTANCES
     return OTHER_SPLIT if groups.would_leak(row) else None
 
 

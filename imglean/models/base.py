@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cluster.errors import InputError
 from cluster.progress import Progress
 from processing.arrays import Floats, Pixels
 from processing.weights import weights_digest
@@ -89,6 +90,10 @@ class Segmenter(Model):
     @abstractmethod
     def trace(self, data: bytes) -> "Tracing":
         """Outline the objects in an encoded image. Raises `Refusal`."""
+
+    def precise(self) -> "Segmenter":
+        """A slower segmenter with better masks. Raises `InputError` if there is none."""
+        raise InputError("Precise outlines need the neural models.")
 
 
 class PatchEmbedder(Model):

@@ -71,13 +71,14 @@ def find_prototypes_in(
 ) -> list[ShapesInImage]:
     if patches := models.patches:
         patches.fetch(progress)
+        models.segmenter.fetch(progress)
     files, templates = picture_files(images), _templates(store, names, patches)
     drawings = output_paths(files, output, ".jpg")
     results = for_each(
-        partial(_find, templates=templates, patches=patches, min_score=min_score),
+        partial(_find, templates=templates, models=models, min_score=min_score),
         files,
         drawings,
-        seconds_each=0.03 * (1 + len(templates)),
+        seconds_each=0.3 + 0.03 * sum(template.embedding is None for template in templates),
         workers=workers,
         progress=progress,
         stage="finding shapes",
@@ -131,21 +132,22 @@ def _find(
     data: bytes,
     drawing: Path | None,
     templates: list[_Template],
-    patches: PatchEmbedder | None,
+    models: Models,
     min_score: float,
 ) -> list[FoundShape]:
     from processing.images.decoding import decode
-    from processing.shapes.detection.detection import SIDE, find_shapes
+    from processing.shapes.detection.detection import SIDE
+    from processing.shapes.detection.scenes import Scene, find_in_scene
 
     picture = decode(data, SIDE)
     zoom, shapes = max(picture.width, picture.height) / max(picture.rgb.shape[:2]), []
     outlines = [template.points for template in templates]
-    embeddings, similarities = [template.embedding for template in templates], []
-    if patches and any(embedding is not None for embedding in embeddings):
-        from processing.shapes.detection.appearance import similarity_maps
-
-        similarities = similarity_maps(picture.rgb, embeddings, patches.patch_grids)
-    for found in find_shapes(picture.rgb, outlines, min_score, similarities):
+    embeddings, scene = [template.embedding for template in templates], Scene(picture.rgb)
+    if models.patches and any(embedding is not None for embedding in embeddings):
+        scene = Scene.described(
+            picture.rgb, models.segmenter.trace(data), models.patches.patch_grids
+        )
+    for found in find_in_scene(scene, outlines, embeddings, min_score):
         template, points = templates[found.template], (found.points + 0.5) * zoom
         x, y = points.mean(axis=0).round(1).tolist()
         box = np.r_[points.min(axis=0), np.ptp(points, axis=0)].round(1).tolist()

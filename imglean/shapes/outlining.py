@@ -9,6 +9,7 @@ from imglean.inputs.pictures import Paths, for_each, output_paths, picture_files
 from imglean.models import load_models
 from imglean.models.base import Segmenter
 from imglean.paths import Location
+from processing.arrays import Points
 from processing.reasons import Refusal
 
 Loop = list[list[float]]
@@ -19,6 +20,8 @@ class OutlinedObject:
     points: Loop  # As (x, y) in the upright image.
     holes: list[Loop]
     flaw: str | None  # Why it would not be clustered.
+    confidence: float | None  # The expected IoU with the true mask. The classic models give none.
+    pieces: list[Loop]  # Further parts, which something in front has cut off.
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,18 @@ def outline(
     output: Location | None = None,
     *,
     all_objects: bool = False,
+    precise: bool = False,
     models: str | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> list[Outlined]:
-    """Find each image's objects. `output` gets `<stem>.png`: the main one, white on black."""
+    """Find each image's objects. `output` gets `<stem>.png`: the main one, white on black.
+
+    `precise` improves the masks with SAM 2.1, which needs the `torch` extra.
+    """
     files, progress = picture_files(images), progress or Progress()
-    (segmenter := load_models(models).segmenter).fetch(progress)
+    segmenter = load_models(models).segmenter
+    (segmenter := segmenter.precise() if precise else segmenter).fetch(progress)
     masks = output_paths(files, output, ".png")
     results = for_each(
         partial(_outline, segmenter=segmenter, all_objects=all_objects),
@@ -67,9 +75,17 @@ def _outline(
     tracing = segmenter.trace(data)
     if mask:
         mask.write_bytes(cv2.imencode(".png", tracing.mask(None if all_objects else 1))[1].data)
-    objects = []
-    for found in tracing.outlines:
-        loops = (cv2.approxPolyDP(loop, 0.5, True)[:, 0] for loop in (found.points, *found.holes))
-        points, *holes = (tracing.in_original(loop).round(1).tolist() for loop in loops)
-        objects.append(OutlinedObject(points, holes, found.flaw))
-    return objects
+
+    def loops(*contours: Points) -> list[Loop]:
+        return [tracing.polygon(contour).round(1).tolist() for contour in contours]
+
+    return [
+        OutlinedObject(
+            loops(found.points)[0],
+            loops(*found.holes),
+            found.flaw,
+            found.confidence,
+            loops(*found.pieces),
+        )
+        for found in tracing.outlines
+    ]

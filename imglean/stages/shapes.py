@@ -1,4 +1,8 @@
-"""Add each image's outline to its row, and cluster a name's outlines into prototypes."""
+"""Add each image's outlines to its row, and cluster a name's outlines into prototypes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +13,13 @@ from crawler.config import Section
 from imglean.dataset.columns import equals, flags, numbers, updated
 from imglean.dataset.outlines import terms_of
 from imglean.dataset.verdict import with_labels
-from imglean.models.base import ShippedWeights
+from imglean.models.base import Models, ShippedWeights
 from imglean.pipeline.by_name import NameContext
 from imglean.pipeline.stage import NameStage
+from imglean.stages.embedding import EMBEDDING
+from imglean.stages.named_objects import with_named_objects
 from imglean.stages.outline import OUTLINE
+from imglean.stages.phrases import NAMES
 from imglean.stages.user_input import KINDS, LABELS
 from processing.reasons import Reason
 
@@ -22,17 +29,17 @@ _CLUSTER_COLUMNS = ("cluster", "cluster_place", "cluster_spread", "cluster_keywo
 class ShapeSettings(Section):
     min_cluster_size: int = Field(default=4, ge=2)
     max_spread: float = Field(default=0.75, gt=0)
+    precise: bool = False  # Improve the masks with SAM 2.1.
+
+
+def with_chosen_segmenter(models: Models, settings: Mapping[str, Any]) -> Models:
+    """The models, with the segmenter that a run's settings ask for."""
+    is_precise = settings["shapes"]["precise"]
+    return replace(models, segmenter=models.segmenter.precise()) if is_precise else models
 
 
 def _apply(table: pa.Table, context: NameContext) -> pa.Table:
-    is_sound, found = ~equals(table, "status", "failed"), context.measured(OUTLINE, table["id"])
-    # A researcher's specimen may well be small, square or ragged.
-    is_specimen = flags(table["curated"]) & flags(found["outline"].is_valid())
-    is_specimen &= ~equals(found, "outline_flaw", "blob")
-    is_fit = is_specimen | flags(found["outline_flaw"].is_null())
-    columns = {column: found[column] for column in OUTLINE.columns}
-    is_sound &= ~flags(table["has_outline"])  # The stage `specimens` has outlined these.
-    table = updated(table, is_sound, has_outline=is_fit, **columns)
+    table = with_named_objects(table, context)
     return table if context.own(KINDS) else _clustered(table, context)
 
 
@@ -72,9 +79,9 @@ def _clustered(table: pa.Table, context: NameContext) -> pa.Table:
 
 STAGE = NameStage(
     name="shapes",
-    version=6,
+    version=7,
     step="shapes",
-    inputs=[OUTLINE, KINDS, LABELS],
+    inputs=lambda models: (OUTLINE, KINDS, LABELS, *((EMBEDDING, NAMES) if models.text else ())),
     uses=lambda models: [ShippedWeights("general_shapes")],
     settings={"shapes": [ShapeSettings]},
     reads_seed=True,

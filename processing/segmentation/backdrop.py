@@ -82,7 +82,7 @@ def pale_parts(contrast: Contrast, mask: Pixels) -> Pixels:
 
     distance, parts = contrast.distance * contrast.threshold, np.zeros_like(mask)
     mask = mask & (distance > PARAMETERS.max_pale)
-    is_faint = (distance > contrast.noise_level).view(np.uint8) & (1 - mask)
+    is_faint: Pixels = (distance > contrast.noise_level).view(np.uint8) & (1 - mask)
     is_faint = cv2.morphologyEx(is_faint, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
     _, labels, stats, _ = cv2.connectedComponentsWithStats(is_faint)
     is_large = stats[1:, cv2.CC_STAT_AREA] > max(PARAMETERS.min_pale_part * mask.sum(), 200)

@@ -1,6 +1,5 @@
-"""Foreground segmentation: one mask of a picture's objects, by the best means that it allows."""
+"""The classic foreground segmentation: one mask of all of a picture's objects."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -14,15 +13,11 @@ from processing.segmentation.unet import object_log_odds
 
 WORKING_SIDE = 320
 
-# From a picture and the U-Net's log odds to better ones, on the same square grid.
-SecondNetwork = Callable[[Pixels, Floats], Floats]
-
 
 @dataclass(frozen=True)
 class MaskParameters:
     """Chosen by hand, for IoU on the training classes of Caltech-101 and by eye on shop photos."""
 
-    second_network_doubt: float = 0.08  # From which a plain picture goes to the second network.
     sharp_edge: int = 60  # A Sobel magnitude that the fringe of a shadow does not reach.
     edge_height: float = 0.4  # The share of the nearby peak contrast at which an edge lies.
     # The probability of "object" that the network must give to each kind of pixel.
@@ -48,20 +43,16 @@ class Segmentation:
     is_exact: bool = False
 
 
-def segment(
-    rgb: Pixels, alpha: Pixels | None = None, second: SecondNetwork | None = None
-) -> Segmentation:
+def segment(rgb: Pixels, alpha: Pixels | None = None) -> Segmentation:
     """Separate the objects from the background, at the picture's size."""
     if exact := exact_mask(rgb, alpha):
         return exact
     log_odds, contrast = object_log_odds(rgb), against_backdrop(rgb)
-    if second and (not contrast or _doubt(log_odds) > PARAMETERS.second_network_doubt):
-        log_odds, second = second(rgb, log_odds), None
     if contrast:
         probability = cv2.resize(logistic(log_odds), rgb.shape[1::-1])
-        if (mask := _on_backdrop(rgb, contrast, probability)) is not None:
+        if (mask := on_backdrop(rgb, contrast, probability)) is not None:
             return Segmentation(mask, 0)
-    return _in_clutter(rgb, second(rgb, log_odds) if second else log_odds)
+    return _in_clutter(rgb, log_odds)
 
 
 def exact_mask(rgb: Pixels, alpha: Pixels | None) -> Segmentation | None:
@@ -101,7 +92,7 @@ def filled(mask: Pixels) -> Pixels:
     return cv2.drawContours(np.zeros_like(mask), contours, -1, (1,), cv2.FILLED)
 
 
-def _on_backdrop(rgb: Pixels, contrast: Contrast, probability: Floats) -> Pixels | None:
+def on_backdrop(rgb: Pixels, contrast: Contrast, probability: Floats) -> Pixels | None:
     """Threshold the contrast with a plain backdrop, and correct it by a network's probabilities.
 
     The threshold keeps thin parts and exact edges. The network removes shadows and fills in pale

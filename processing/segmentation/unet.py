@@ -8,15 +8,11 @@ from processing.segmentation.cues import cues
 from processing.weights import load_weights
 
 WIDTHS = (12, 20, 32, 48, 48)  # Channels at each halving of the grid.
-HINT_LEVEL = 2  # Where the grid is that of DINOv2's patches.
 
 
-def object_log_odds(rgb: Pixels, hints: Floats | None = None) -> Floats:
-    """The log odds that each cell of the cues' 64 x 64 grid shows an object.
-
-    With `hints`, the network that was trained with them is used.
-    """
-    model = load_weights("objects" if hints is None else "hinted_objects")
+def object_log_odds(rgb: Pixels) -> Floats:
+    """The log odds that each cell of the cues' 64 x 64 grid shows an object."""
+    model = load_weights("objects")
 
     def layer(values: Floats, name: str) -> Floats:
         return np.maximum(_convolved(values, model[name]) + model[f"{name}_bias"], 0)
@@ -26,8 +22,6 @@ def object_log_odds(rgb: Pixels, hints: Floats | None = None) -> Floats:
         if level:
             values = values.reshape(len(values) // 2, 2, len(values) // 2, 2, -1).max(axis=(1, 3))
         values = layer(values, f"down{level}")
-        if hints is not None and level == HINT_LEVEL:
-            values += np.maximum(hints @ model["hints"] + model["hints_bias"], 0)
         skips.append(values)
     values = layer(values, "middle")
     for level in reversed(range(len(WIDTHS) - 1)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from processing.arrays import Pixels, Points
+from processing.arrays import Floats, Pixels, Points
 from processing.segmentation.masks import Segmentation, segment
 
 
@@ -16,7 +16,7 @@ class OutlineParameters:
     min_area: float = 0.002  # Of the picture. Anything smaller is no object.
     max_objects: int = 50
     min_hole: float = 0.01  # Of its object.
-    cut_off_weight: float = 0.4  # For the area of such an object, when the main one is chosen.
+    partial_weight: float = 0.4  # For the area of a partly seen object, in choosing the main one.
     # The limit of each flaw.
     small: float = 0.01  # Of the picture.
     cut_off: float = 0.15  # The share of the outline that lies on the picture's edge.
@@ -34,6 +34,21 @@ class Outline:
     points: Points  # Pixel centres along the outer boundary.
     holes: list[Points]  # The larger ones, such as a cup's handle.
     flaw: str | None  # Why it is not fit to cluster.
+    # The rest come from the neural segmenter.
+    pieces: tuple[Points, ...] = ()  # Further parts, which something in front has cut off.
+    confidence: float | None = None  # The expected IoU with the true mask,
+    evidence: Floats | None = None  # and what that was predicted from.
+    embedding: Floats | None = None  # The mean patch token inside it.
+
+    @property
+    def area(self) -> float:
+        return cv2.contourArea(self.points)
+
+
+def weight_as_main(outline: Outline) -> float:
+    """A whole object goes before a somewhat larger one that is partly out of sight."""
+    is_partial = outline.flaw in ("cut off", "overlapped")
+    return outline.area * (PARAMETERS.partial_weight if is_partial else 1)
 
 
 def find_outlines(rgb: Pixels, alpha: Pixels | None = None) -> list[Outline]:
@@ -41,7 +56,7 @@ def find_outlines(rgb: Pixels, alpha: Pixels | None = None) -> list[Outline]:
     return outlines_of(segment(rgb, alpha))
 
 
-def outlines_of(found: Segmentation) -> list[Outline]:
+def outlines_of(found: Segmentation, min_area: float = PARAMETERS.min_area) -> list[Outline]:
     """Outline each connected component of the mask, the main one first."""
     mask = found.mask
     contours, family = cv2.findContours(mask, cv2.RETR_TREE, cv2.CHAIN_APPROX_NONE)
@@ -49,19 +64,15 @@ def outlines_of(found: Segmentation) -> list[Outline]:
         return []
     areas, parents = np.array([cv2.contourArea(contour) for contour in contours]), family[0, :, 3]
     order = np.argsort(-areas, kind="stable")
-    objects = order[
-        (parents[order] < 0) & (areas[order] >= max(PARAMETERS.min_area * mask.size, 4))
-    ]
-    outlines, weights = [], []
+    objects = order[(parents[order] < 0) & (areas[order] >= max(min_area * mask.size, 4))]
+    outlines = []
     for own in objects[: PARAMETERS.max_objects]:
         holes = order[(parents[order] == own) & (areas[order] > PARAMETERS.min_hole * areas[own])]
         flaw = _flaw(contours[own], [contours[other] for other in objects if other != own], found)
         outlines.append(
             Outline(contours[own][:, 0], [contours[hole][:, 0] for hole in holes], flaw)
         )
-        # A whole object goes before a somewhat larger thing that reaches in from the edge.
-        weights.append(areas[own] * (PARAMETERS.cut_off_weight if flaw == "cut off" else 1))
-    return [outlines[index] for index in np.argsort(np.negative(weights), kind="stable")]
+    return sorted(outlines, key=weight_as_main, reverse=True)
 
 
 def _flaw(contour: Points, others: list[Points], found: Segmentation) -> str | None:

@@ -219,7 +219,7 @@ def test_geometry_is_upright_has_holes_and_leaves_out_crowds(tmp_path):
     for format in ("coco", "yolo", "masks", "cutouts"):
         notes.clear()
         assert run.export(tmp_path / format, format) == 1
-        assert "Left out 1 image with more objects than outlines." in notes
+        assert "Left out 1 image whose objects cannot all be told apart." in notes
     [stem] = [row["file"] for row in attribution(tmp_path / "coco")]
     assert (
         overlap(drawn(ElementTree.parse(tmp_path / f"svg/{stem}.svg").getroot()), ring > 0) > 0.95

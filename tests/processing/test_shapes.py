@@ -55,17 +55,6 @@ def test_a_margin_a_cut_off_object_and_a_blank_give_nothing_to_cluster():
         assert all(outline.flaw for outline in find_outlines(image))
 
 
-def test_of_two_like_shapes_the_more_similar_is_found_first():
-    image = cv2.circle(ring(centre=(50, 80), ink=255), (50, 80), 35, (40,) * 3, -1)
-    image = cv2.circle(image, (150, 80), 35, (40,) * 3, -1)
-    circle = cv2.ellipse2Poly((0, 0), (50, 50), 0, 0, 355, 5).astype(float)
-    for column in (5, 15):
-        likeness = cv2.circle(np.zeros((16, 20), np.float32), (column, 8), 3, 0.3, -1)
-        best, *others = find_shapes(image, [circle], 0, [likeness])
-        assert np.allclose(best.points.mean(axis=0), [10 * column, 80], atol=4)
-        assert best.score > 0.9 and best.score > others[0].score
-
-
 def test_the_numpy_u_net_agrees_with_the_torch_one_that_is_trained(monkeypatch):
     torch = pytest.importorskip("torch")
     from training.objects import Network
@@ -73,7 +62,7 @@ def test_the_numpy_u_net_agrees_with_the_torch_one_that_is_trained(monkeypatch):
     rgb = draw("key", 1, is_plain=False)
     planes = torch.from_numpy(cues(rgb)).permute(2, 0, 1)[None]
     torch.manual_seed(0)
-    network = Network(planes.shape[1], 0)
+    network = Network(planes.shape[1])
     with torch.no_grad():
         for _ in range(30):  # Gives the batch norms statistics to fold in.
             network(planes)
@@ -205,7 +194,7 @@ def test_a_picture_of_any_size_and_content_is_outlined_and_matched(width, height
     data = encoded(pixels, "PNG")
     assert trace(data).mask().shape == (height, width)
     row = OUTLINE.measure(StageImage("", data), load_models("classic"))
-    assert row["outline_flaw"] or np.isfinite(np.frombuffer(row["terms"], "<c8")).all()
+    assert all(np.isfinite(np.frombuffer(one["terms"], "<c8")).all() for one in row["candidates"])
     features = Features.unpacked(features_of(decode(data), 100).packed())
     assert np.isfinite(
         [

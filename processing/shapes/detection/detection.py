@@ -1,6 +1,6 @@
 """Detect known shapes in a picture by chamfer matching, a fit, a classifier and NMS."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -17,7 +17,6 @@ from processing.weights import load_weights
 SIDE = 320
 _LEAST_SIDE = 48
 _POINTS = 96
-_SIMILARITY_GRID = 64
 
 
 @dataclass(frozen=True)
@@ -26,11 +25,6 @@ class DetectionParameters:
 
     candidates: int = 10  # For each template.
     nms_overlap: float = 0.4  # Of the smaller outline's area.
-    # Appearance adds `weight` x peak similarity x IoU with the similar region + `bias`.
-    similar_share: float = 0.55  # Of the peak, at which that region ends.
-    max_similarity: float = 0.3
-    weight: float = 96
-    bias: float = -3.5
 
 
 PARAMETERS = DetectionParameters()
@@ -46,35 +40,46 @@ class Detection:
     score: float  # Over a half, it is probably there.
 
 
-def find_shapes(
-    rgb: Pixels,
-    templates: Sequence[Points],
-    min_score: float,
-    similarities: Sequence[Floats | None] = (),
-) -> list[Detection]:
-    """Detect the templates, best first, with non-maximum suppression (NMS).
-
-    `similarities` may give, for each template, a coarse map of the picture's similarity to it.
-    """
-    if min(rgb.shape[:2]) < _LEAST_SIDE:
+def find_shapes(rgb: Pixels, templates: Sequence[Points], min_score: float) -> list[Detection]:
+    """Detect the templates by their edges alone, best first."""
+    if min(rgb.shape[:2]) < _LEAST_SIDE or not templates:
         return []
     found = list(candidate_fits(rgb, templates))
     model = load_weights("fit_classifier")
     hidden = np.array([fit.evidence for _, fit in found]) @ model["first"] + model["first_bias"]
-    log_odds = np.maximum(hidden, 0) @ model["second"] + model["second_bias"]
-    for at, (number, fit) in enumerate(found if similarities else ()):
-        if (similarity := similarities[number]) is not None:
-            log_odds[at] += _support(_area(fit, rgb), similarity)
-    scores = logistic(log_odds)
-    detections, taken = [], np.zeros(rgb.shape[:2], np.uint8)
-    for at in np.argsort(-log_odds, kind="stable")[: (scores >= min_score).sum()]:
-        number, fit = found[at]
-        area = _area(fit, rgb)
+    scores = logistic(np.maximum(hidden, 0) @ model["second"] + model["second_bias"])
+    detections = (
+        Detection(number, _xy(fit), *_pose(_samples(templates[number]), fit.points), float(score))
+        for (number, fit), score in zip(found, scores, strict=True)
+        if score >= min_score
+    )
+    return suppress_overlaps(detections, rgb.shape[:2])
+
+
+def suppress_overlaps(detections: Iterable[Detection], shape: tuple[int, ...]) -> list[Detection]:
+    """Non-maximum suppression (NMS), in a picture with this many rows and columns. Best first."""
+    kept, taken = [], np.zeros(shape, np.uint8)
+    for detection in sorted(detections, key=lambda detection: -detection.score):
+        polygon = np.rint(detection.points).astype(np.int32)
+        area: Pixels = cv2.fillPoly(np.zeros(shape, np.uint8), [polygon], (1,))
         if (area & taken).sum() <= PARAMETERS.nms_overlap * min(area.sum(), taken.sum() or np.inf):
             taken |= area
-            pose = _pose(_samples(templates[number]), fit.points)
-            detections.append(Detection(number, _xy(fit), *pose, float(scores[at])))
-    return detections
+            kept.append(detection)
+    return kept
+
+
+def best_posed(templates: Sequence[Points], outline: Points, score: float) -> Detection:
+    """A detection of an outline, with the template and the pose that fit it best (Procrustes)."""
+    points, spectrum, options = resample(outline, _POINTS), np.fft.fft(_samples(outline)), []
+    for number, template in enumerate(templates):
+        shape = _samples(template)
+        for mirrored, path in ((False, shape), (True, -shape.conj()[::-1])):
+            # The least-squares factor, which scales and turns, for each start point.
+            factors = np.fft.ifft(spectrum * np.fft.fft(path).conj()) / np.vdot(path, path).real
+            factor = factors[np.abs(factors).argmax()]
+            pose = float(abs(factor)), float(np.angle(factor)), mirrored
+            options.append((abs(factor) * np.std(path), Detection(number, points, *pose, score)))
+    return max(options, key=lambda option: option[0])[1]
 
 
 def candidate_fits(rgb: Pixels, templates: Sequence[Points]) -> Iterator[tuple[int, Fit]]:
@@ -85,29 +90,6 @@ def candidate_fits(rgb: Pixels, templates: Sequence[Points]) -> Iterator[tuple[i
         shape = _samples(template)
         for placed in best_placements(shape / np.std(shape), levels, PARAMETERS.candidates):
             yield number, fitted(placed, maps, lab)
-
-
-def _support(area: Pixels, similarity: Floats) -> float:
-    """Log odds from the peak similarity inside the area, and how well its extent agrees.
-
-    They are multiplied, since any lone object has a faint similarity that ends at its outline.
-    """
-    similarity = cv2.resize(similarity, (_SIMILARITY_GRID, _SIMILARITY_GRID))
-    inside = cv2.resize(area, similarity.shape, interpolation=cv2.INTER_NEAREST_EXACT) > 0
-    peak = float(np.percentile(similarity[inside], 90)) if inside.any() else 0
-    _, patches = cv2.connectedComponents(
-        (similarity > PARAMETERS.similar_share * peak).view(np.uint8)
-    )
-    alike = (patches > 0) & np.isin(patches, patches[inside])
-    overlap = (inside & alike).sum() / max((inside | alike).sum(), 1)
-    return float(
-        PARAMETERS.weight * min(peak, PARAMETERS.max_similarity) * overlap + PARAMETERS.bias
-    )
-
-
-def _area(fit: Fit, rgb: Pixels) -> Pixels:
-    polygon = np.rint(_xy(fit)).astype(np.int32)
-    return cv2.fillPoly(np.zeros(rgb.shape[:2], np.uint8), [polygon], (1,))
 
 
 def _xy(fit: Fit) -> Points:
