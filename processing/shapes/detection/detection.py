@@ -1,7 +1,7 @@
 """Detect known shapes in a picture by chamfer matching, a fit, a classifier and NMS."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -48,20 +48,46 @@ def find_shapes(rgb: Pixels, templates: Sequence[Points], min_score: float) -> l
     model = load_weights("fit_classifier")
     hidden = np.array([fit.evidence for _, fit in found]) @ model["first"] + model["first_bias"]
     scores = logistic(np.maximum(hidden, 0) @ model["second"] + model["second_bias"])
-    detections = (
+    detections = [
         Detection(number, _xy(fit), *_pose(_samples(templates[number]), fit.points), float(score))
         for (number, fit), score in zip(found, scores, strict=True)
         if score >= min_score
-    )
-    return suppress_overlaps(detections, rgb.shape[:2])
+    ]
+    winners = suppress_overlaps(detections, rgb.shape[:2])
+    return [_by_vote(winner, detections, rgb.shape[:2]) for winner in winners]
+
+
+def _by_vote(
+    winner: Detection, detections: Sequence[Detection], shape: tuple[int, ...]
+) -> Detection:
+    """Of its template's fits to the winner's object, the one that agrees best with all fits.
+
+    The best score often goes to a fit that has strayed onto a neighbour's edge.
+    """
+    own = _area(winner, shape)
+    pairs = ((other, _area(other, shape)) for other in detections)
+    voters = [
+        (other, area) for other, area in pairs if (area & own).sum() > 0.5 * (area | own).sum()
+    ]
+    if not voters:
+        return winner
+    areas = np.array([area[::2, ::2].ravel() for _, area in voters], np.float32)
+    shared, sizes = areas @ areas.T, areas.sum(axis=1)
+    votes = shared / (sizes[:, None] + sizes - shared + 1) @ [other.score for other, _ in voters]
+    votes *= [other.template == winner.template for other, _ in voters]
+    return replace(voters[votes.argmax()][0], score=winner.score)
+
+
+def _area(detection: Detection, shape: tuple[int, ...]) -> Pixels:
+    polygon = np.rint(detection.points).astype(np.int32)
+    return cv2.fillPoly(np.zeros(shape, np.uint8), [polygon], (1,))
 
 
 def suppress_overlaps(detections: Iterable[Detection], shape: tuple[int, ...]) -> list[Detection]:
     """Non-maximum suppression (NMS), in a picture with this many rows and columns. Best first."""
     kept, taken = [], np.zeros(shape, np.uint8)
     for detection in sorted(detections, key=lambda detection: -detection.score):
-        polygon = np.rint(detection.points).astype(np.int32)
-        area: Pixels = cv2.fillPoly(np.zeros(shape, np.uint8), [polygon], (1,))
+        area = _area(detection, shape)
         if (area & taken).sum() <= PARAMETERS.nms_overlap * min(area.sum(), taken.sum() or np.inf):
             taken |= area
             kept.append(detection)
