@@ -38,7 +38,7 @@ def writing(store: Store, settings: dict[str, Any]) -> Iterator[None]:
     """Create the run if it is new, become its one writer, and record `settings`."""
     if _read_manifest(store) is None:
         store.check_conditional_writes()
-        store.create(MANIFEST, _encoded(settings, 0))
+        store.create(MANIFEST, _encoded(settings, 0, 0))
     with hold_lease(store):
         recorded = last_row_number(store)
         write_manifest(store, settings, recorded)
@@ -50,7 +50,21 @@ def writing(store: Store, settings: dict[str, Any]) -> Iterator[None]:
 
 
 def write_manifest(store: Store, settings: dict[str, Any], last_row: int) -> None:
-    store.write(MANIFEST, _encoded(settings, last_row))
+    store.write(MANIFEST, _encoded(settings, last_row, format_1_row_files(store)))
+
+
+def format_1_row_files(store: Store, reached: int = 0) -> int:
+    """Count the row files that were written in format 1, which a damaged one cannot tell.
+
+    `reached` is a number that the log is known to have reached.
+    """
+    try:
+        manifest = _read_manifest(store) or {}
+    except DamageError:
+        return 0
+    if manifest.get("imglean_format") == 1:
+        return max([reached, *log_numbers(store, "rows").values()])
+    return count if isinstance(count := manifest.get("format_1_row_files"), int) else 0
 
 
 def last_row_number(store: Store) -> int:
@@ -106,10 +120,11 @@ def _read_manifest(store: Store) -> dict[str, Any] | None:
     return None
 
 
-def _encoded(settings: dict[str, Any], last_row: int) -> bytes:
+def _encoded(settings: dict[str, Any], last_row: int, format_1_files: int) -> bytes:
     manifest = {
         "imglean_format": FORMAT_VERSION,
         "last_row_number": last_row,
+        "format_1_row_files": format_1_files,
         "settings": _impersonal(settings),
     }
     return orjson.dumps(manifest, option=orjson.OPT_INDENT_2)

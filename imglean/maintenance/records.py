@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from cluster.errors import DamageError, InputError
-from cluster.run.manifest import MANIFEST, write_manifest
+from cluster.run.manifest import MANIFEST, format_1_row_files, write_manifest
 from cluster.run.removals import REMOVALS, Removals
 from cluster.run.rows import SCHEMA, Row, current_rows, to_table, tombstone
 from cluster.store import Store
@@ -94,12 +94,15 @@ def repair_row_log(store: Store, quarantine: Quarantine) -> tuple[list[Damage], 
     broken = [damage.key for damage in log.damage if damage.problem != NOT_A_ROW_FILE]
     processed, rows = _rows_from_results(store, log) if broken else (0, [])
     covered = [key for key in broken if row_number(key) <= processed]
+    format_1_files = format_1_row_files(store, processed)
     for key in broken:
         saved = rows if [key] == covered[-1:] else []
         mended = f"rows/{row_number(key):08}.mended-{uuid.uuid4().hex[:8]}.parquet"
         table = to_table(saved, SCHEMA)
         # Exports keep the splits of format 1 for files that lack the columns of later formats.
         empty = {name for name in SCHEMA.names if table[name].null_count == len(table)}
+        if row_number(key) > format_1_files:
+            empty.clear()
         write_table(store, mended, table.drop_columns(sorted(empty - ROW_COLUMNS)))
     for damage in log.damage:
         quarantine.move(damage.key)

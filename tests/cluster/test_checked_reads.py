@@ -113,3 +113,14 @@ def test_a_run_is_repaired_on_any_store(store, tmp_path):
     store.write("manifest.json", b"")
     assert [damage.key for damage in run.verify().damage] == ["manifest.json", key]
     assert run.verify(repair=True).ok and store.read(key) == whole
+
+
+def test_a_picture_is_removed_and_its_space_freed_on_any_store(store, tmp_path):
+    run = Run(store.location)
+    run.add(write_pools(tmp_path / "photos", ["cup"], 3, 0))
+    first, *others = run.rows()
+    run.remove(ids=first["id"])
+    assert not any(first["id"].encode() in store.read(key) for key in store.list())
+    compaction = run.compact()
+    assert compaction.bytes_after < compaction.bytes_before
+    assert list(run.rows()) == others and run.verify().ok

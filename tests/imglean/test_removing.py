@@ -22,7 +22,7 @@ from imglean.maintenance.checking import is_shuffle
 from imglean.maintenance.compacting import compact_run
 from imglean.maintenance.removing import remove_pictures
 from tests.released.test_released_formats import exported_splits, unpack
-from tests.support.commands import imglean
+from tests.support.commands import imglean, json_lines
 from tests.support.pictures import KEEP_PAINTED, encoded, jpeg, write_pools
 from tests.support.sites import Answer
 
@@ -235,6 +235,26 @@ def test_a_run_of_format_1_keeps_its_splits_through_every_change(tmp_path):
     splits = exported_splits(run, tmp_path / "export")
     assert splits == {key: split for key, split in expected["splits"].items() if key != first["id"]}
     assert run.verify().ok and not holders(tmp_path / "run", {first["id"][:12].encode()})
+
+
+def test_a_mended_row_file_of_format_1_keeps_its_splits(tmp_path):
+    expected, store = unpack("classic", tmp_path), open_store(tmp_path / "run")
+    with writing(store, read_settings(store)):  # It is now of format 2.
+        store.write(min(store.list("rows")), b"")
+    assert Run(tmp_path / "run").verify(repair=True).ok
+    assert exported_splits(Run(tmp_path / "run"), tmp_path / "export") == expected["splits"]
+
+
+def test_the_commands(tmp_path):
+    photos, location = write_pools(tmp_path / "photos", ["chair", "cup"], 2, 0), tmp_path / "run"
+    Run(location).add(photos)
+    imglean("move", location, "cup", digest_of(photos / "cup/a0.jpg")[:8], "--to", "mug")
+    imglean("rename", location, "chair", "seat")
+    imglean("merge", location, "cup", "--into", "seat")
+    [removal] = json_lines("remove", location, "--name", "seat", "--yes", "--json")
+    assert (removal["pictures"], removal["names"]) == (3, {"seat": 3})
+    assert "now takes" in imglean("compact", location).stdout
+    assert verdicts(Run(location)) == {("mug", "a0.jpg"): ("kept", None)}
 
 
 def test_a_host_covers_its_subdomains_and_no_others():
