@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from imglean.models.base import Segmenter
 from processing.arrays import Points
 
-VERSION = 2  # Raise it when `processing.specimens` comes to give other outlines.
+VERSION = 3  # Raise it when `processing.specimens` comes to give other outlines.
 
 
 @dataclass(frozen=True)

@@ -56,9 +56,9 @@ def compared_groups(store: Store, index: ResultIndex) -> GroupFigures | None:
     groups = np.repeat(np.arange(len(outlines)), [len(group) for group in outlines.values()])
     comparison = compare_groups(terms.view(float), groups, read_settings(store).get("seed", 0))
     means = [terms[groups == group].mean(axis=0) for group in range(len(outlines))]
-    # They are drawn the way up that the first specimen lies, to the nearest quarter turn.
+    # They are drawn the way up that the first specimen lies.
     angle = consensus.posed(everything[0]).shape.angle
-    paths = _paths([mean * 1j ** round(2 * angle / np.pi) for mean in means])
+    paths = _paths([mean * np.exp(1j * angle) for mean in means])
     return GroupFigures(list(outlines), paths, comparison, is_sample, consensus.keep_sides)
 
 

@@ -150,7 +150,9 @@ def _pale_parts(
     for part in regions_of(wide, max(0.01 * rough.area, 2 * limits.min_pale**2)):
         # Otherwise it is a piece of the backdrop, between objects or behind one.
         is_attached = (near_core[part.window] & part.mask).sum() > 0.25 * len(part.contour)
-        if not is_attached or part.share_on_border(core.shape) > 0.1:
+        # A small part that runs out of the picture is a fibre or a smear.
+        may_leave = 0.1 if part.area > 0.25 * rough.area else 0
+        if not is_attached or part.share_on_border(core.shape) > may_leave:
             continue
         free = (rim[part.window] & part.mask) > 0
         if free.sum() < 8 or is_crisp[part.window][free].mean() < limits.min_crisp:

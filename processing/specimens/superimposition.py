@@ -43,7 +43,7 @@ class Posed:
 
 @dataclass(frozen=True)
 class Consensus:
-    terms: Floats  # The mean shape, with its long axis along x.
+    terms: Floats  # The mean shape, of unit size.
     keep_sides: bool  # Whether mirroring is ruled out.
 
     @classmethod

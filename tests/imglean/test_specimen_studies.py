@@ -29,7 +29,11 @@ def measured(run, folder, file="shapes.csv"):
     run.process()
     run.export(folder / "csv", "csv", update=True)
     with (folder / "csv" / file).open(encoding="utf-8-sig") as lines:
-        return sorted(csv.DictReader(lines), key=lambda row: row["file_name"])
+        return list(csv.DictReader(lines))
+
+
+def elms(rows):
+    return sorted((row for row in rows if row["name"] == "ULMUS"), key=lambda row: row["file_name"])
 
 
 def column(rows, heading):
@@ -175,7 +179,7 @@ def leaves(tmp_path_factory):
 @pytest.mark.slow
 def test_exported_terms_are_aligned_to_the_mean_unless_sides_are_kept(leaves, tmp_path):
     (run := new_run(tmp_path)).add(leaves, curated=True)
-    rows = [row for row in measured(run, tmp_path) if row["name"] == "ULMUS"]
+    rows = elms(measured(run, tmp_path))
     truths = [area(leaf((0, 0), 200, 0, 0.3 + n / 1000, 0.3)) for n in range(5)]
     assert column(rows, "area") == pytest.approx(truths, rel=0.03)
     assert column(rows, "mirrored") == [0, 0, 0, 0, 1] and rows[0]["length_mm"] == ""
@@ -185,7 +189,7 @@ def test_exported_terms_are_aligned_to_the_mean_unless_sides_are_kept(leaves, tm
     assert np.linalg.norm(terms - terms[0], axis=1).max() < 0.02
 
     apart = measured(new_run(tmp_path, **{"specimens.keep_sides": True}), tmp_path)
-    apart = [row for row in apart if row["name"] == "ULMUS"]
+    apart = elms(apart)
     assert column(apart, "mirrored") == [0] * 5
     gaps = np.linalg.norm(terms_in(apart) - terms_in(apart)[0], axis=1)
     assert gaps[4] > 2 * gaps[:4].max()

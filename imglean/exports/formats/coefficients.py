@@ -9,7 +9,12 @@ from imglean.dataset.outlines import outline_loops
 from imglean.dataset.scales import MM_PER_PIXEL, mm_per_pixel
 from imglean.dataset.tables import with_own_columns
 from imglean.exports.job import Format, Job
-from imglean.exports.morphometry import consensus_of, note_missing_scales, sampled_outlines
+from imglean.exports.morphometry import (
+    consensus_of,
+    in_reading_order,
+    note_missing_scales,
+    sampled_outlines,
+)
 from imglean.exports.spreadsheets import csv_writer
 from processing.arrays import Floats, Points
 
@@ -44,7 +49,7 @@ def write(job: Job) -> None:
     with job.writing("shapes.csv") as file, job.writing("elliptic.csv") as elliptic_file:
         write_row = csv_writer(file, headings)
         write_elliptic = csv_writer(elliptic_file, ["id", "name", "file_name", *elliptic])
-        for row in job.rows(job.table):
+        for row in job.rows(in_reading_order(job.table)):
             outline, scale = outline_loops(row)[0], mm_per_pixel(row)
             shape, extra = consensus.posed(outline).shape, with_own_columns({"extra": row["extra"]})
             numbers = np.r_[space.projected(shape.terms[None])[0], shape.terms.view(float)]

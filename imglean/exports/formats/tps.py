@@ -7,7 +7,7 @@ import numpy as np
 from imglean.dataset.outlines import outline_loops
 from imglean.dataset.scales import mm_per_pixel
 from imglean.exports.job import Format, Job, file_stem, within
-from imglean.exports.morphometry import consensus_of, note_missing_scales
+from imglean.exports.morphometry import consensus_of, in_reading_order, note_missing_scales
 
 _POINTS = 120
 # R's readers search whole lines for keywords: Momocs for the capitals, and geomorph in any case.
@@ -19,7 +19,7 @@ def write(job: Job) -> None:
     consensus, scaled = consensus_of(job), 0
     for split, table in job.splits():
         with job.writing(within(split, "outlines.tps")) as file:
-            for row in job.rows(table):
+            for row in job.rows(in_reading_order(table)):
                 outline, scale = outline_loops(row)[0], mm_per_pixel(row)
                 # Point n lies at about the same place on every specimen.
                 points = consensus.posed(outline).points(outline, _POINTS)
