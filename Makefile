@@ -9,6 +9,7 @@ setup: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --no-deps supervision
 	touch $@
 
 demo: setup
@@ -18,9 +19,9 @@ demo: setup
 models: setup
 	$(BIN)/python -m tests.support.neural
 
-# It first gets the networks and MinIO if it can. The tests that need them are skipped otherwise.
+# It first gets the networks and two S3 servers if it can. The tests that need them are skipped otherwise.
 test: setup
-	-$(MAKE) --no-print-directory --keep-going models .tools/minio/bin/minio
+	-$(MAKE) --no-print-directory --keep-going models .tools/minio/bin/minio .tools/seaweedfs/bin/weed
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --ignore tests/torch_extra
 
 test-fast: setup
@@ -59,6 +60,10 @@ minio: .tools/minio/bin/minio
 .tools/minio/bin/minio:
 	if command -v minio; then mkdir -p $(@D) && ln -s "$$(command -v minio)" $@; \
 	else micromamba create --yes --quiet --prefix $(CURDIR)/.tools/minio --channel conda-forge minio-server; fi
+
+.tools/seaweedfs/bin/weed:
+	if command -v weed; then mkdir -p $(@D) && ln -s "$$(command -v weed)" $@; \
+	else micromamba create --yes --quiet --prefix $(CURDIR)/.tools/seaweedfs --channel conda-forge seaweedfs; fi
 
 constraints:
 	$(PYTHON) -m venv --clear .tools/fresh

@@ -1,7 +1,6 @@
 """Check that this machine can harvest: the install, the models, the store and each source."""
 
 import platform
-import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import partial
@@ -78,19 +77,10 @@ def _import_libraries() -> None:
 
 
 def _check_store(store: Store) -> str:
-    """Writes and removes one small object. Commits rely on `create` refusing a key that exists."""
+    """Writes and removes one small object, to see that the store honours conditional writes."""
     store.check()
     read_settings(store, may_be_new=True)
-    key = f"doctor-{uuid.uuid4().hex}"
-    store.create(key, b"first")
-    try:
-        if store.create(key, b"second") or store.read(key) != b"first":
-            raise ImgleanError(
-                f"{store.location} ignores conditional writes, so two writers could damage a run. "
-                "Use a folder, or an S3 server that honours If-None-Match."
-            )
-    finally:
-        store.delete([key])
+    store.check_conditional_writes()
     return f"{store.location} can be written and read."
 
 

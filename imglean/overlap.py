@@ -17,12 +17,12 @@ from cluster.progress import Progress
 from cluster.run.manifest import log_numbers
 from cluster.store import Store
 from cluster.store.tables import read_table
-from imglean.dataset.steps import STEPS
 from imglean.models import load_models
-from imglean.models.base import Models
 from imglean.pipeline.by_shard import run_image_stages
-from imglean.pipeline.stage import ImageStage, dependencies
+from imglean.pipeline.runner import image_stages_for
+from imglean.report.name_page import NAME_PAGES
 from imglean.settings import Settings
+from imglean.stages import NAME_STAGES
 
 _POLL_SECONDS = 5.0
 _NICENESS = 10
@@ -53,7 +53,8 @@ def measuring_ahead(
                     )
                 if shards:
                     models = models or load_models(settings.models, settings.model, quiet)
-                    stages, timeout = _image_stages(models, until), settings.image_timeout
+                    stages = image_stages_for(NAME_STAGES, NAME_PAGES, until, models)
+                    timeout = settings.image_timeout
                     run_image_stages(engine, store, models, stages, shards, timeout, quiet)
 
     thread = threading.Thread(target=measure, daemon=True)
@@ -61,15 +62,6 @@ def measuring_ahead(
     with closing(engine):
         yield
     thread.join()
-
-
-def _image_stages(models: Models, until: str) -> list[ImageStage]:
-    from imglean.report.name_page import NAME_PAGES
-    from imglean.stages import NAME_STAGES
-
-    running = [stage for stage in NAME_STAGES if STEPS.index(stage.step) <= STEPS.index(until)]
-    needed = [*NAME_PAGES.inputs, *dependencies(running, models)]
-    return list({stage.name: stage for stage in needed if isinstance(stage, ImageStage)}.values())
 
 
 class _SpareEngine(LocalEngine):

@@ -21,7 +21,7 @@ from cluster.errors import InputError
 from cluster.run.rows import Row
 from cluster.store import Store, open_store
 from cluster.store.strays import is_stray
-from imglean.inputs.catalogues import _LIST_SUFFIXES, read_url_list
+from imglean.inputs.catalogues import LIST_SUFFIXES, read_url_list
 from imglean.inputs.columns import URL_COLUMNS, ColumnMap, heading_key
 from imglean.inputs.tables import table_suffix
 from imglean.paths import Location
@@ -182,7 +182,7 @@ def _as_path(file: ListFile) -> Iterator[Path]:
 
 
 def _is_list(path: Path) -> bool:
-    return table_suffix(path) in _LIST_SUFFIXES and not is_stray(path.name)
+    return table_suffix(path) in LIST_SUFFIXES and not is_stray(path.name)
 
 
 def _local_files(path: Path) -> list[ListFile]:

@@ -16,7 +16,7 @@ from imglean.inputs.tables import PICTURE_NAME, Record, read_records, table_suff
 
 Remark = Callable[[str], None]
 
-_LIST_SUFFIXES = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"}
+LIST_SUFFIXES = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"}
 _SAMPLE_ROWS = 1000
 
 
@@ -46,7 +46,7 @@ def read_url_list(
         files = [
             file
             for file in sorted(path.iterdir())
-            if table_suffix(file) in _LIST_SUFFIXES and not is_stray(file.name)
+            if table_suffix(file) in LIST_SUFFIXES and not is_stray(file.name)
         ]
     has_url = False
     for file in files:

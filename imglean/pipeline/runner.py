@@ -52,11 +52,10 @@ def run_stages(
     progress: Progress,
 ) -> ResultIndex:
     """Bring the results up to date as far as the step `until`. `settings` are nested."""
-    running = [stage for stage in stages if STEPS.index(stage.step) <= STEPS.index(until)]
-    needed = [*pages.inputs, *dependencies(running, models)]
+    running = _within(stages, until)
     check_row_log(store)
     census = take_census(engine, store)
-    image_stages = list({s.name: s for s in needed if isinstance(s, ImageStage)}.values())
+    image_stages = image_stages_for(stages, pages, until, models)
     timeout = settings["image_timeout"]
     run_image_stages(engine, store, models, image_stages, census.shards, timeout, progress)
     for stage in image_stages:
@@ -64,7 +63,7 @@ def run_stages(
         delete_stale_parts(store, stage.name, current)
 
     context = RunContext(engine, store, models, settings, census, refit, progress)
-    for source in needed:
+    for source in dependencies(running, models):
         if isinstance(source, RunStage):
             context.results[source.name] = source.compute(context)
 
@@ -78,6 +77,18 @@ def run_stages(
     if store.list(_FORMAT_1_PARTS[-1]):
         store.delete(key for folder in _FORMAT_1_PARTS for key in store.list(folder))
     return index
+
+
+def image_stages_for(
+    stages: Sequence[NameStage], pages: NamePages, until: str, models: Models
+) -> list[ImageStage]:
+    """The image stages that are needed as far as the step `until`, each after its inputs."""
+    needed = [*pages.inputs, *dependencies(_within(stages, until), models)]
+    return list({stage.name: stage for stage in needed if isinstance(stage, ImageStage)}.values())
+
+
+def _within(stages: Sequence[NameStage], until: str) -> list[NameStage]:
+    return [stage for stage in stages if STEPS.index(stage.step) <= STEPS.index(until)]
 
 
 def _bucket_tasks(

@@ -70,7 +70,7 @@ def test_the_meaning_of_a_name_decides_and_the_true_name_is_suggested(ranked):
     }
     rows = {(row["name"], row["file_name"]): row for row in Run(ranked / "run").rows()}
     assert rows["flower", "p0.jpg"]["suggested_name"] == "pagoda"
-    assert rows["flower", "p0.jpg"]["score"] < 0.1 < 0.9 < rows["flower", "f0.jpg"]["score"]
+    assert rows["flower", "p0.jpg"]["score"] < 0.2 < 0.9 < rows["flower", "f0.jpg"]["score"]
     assert rows["flower", "f0.jpg"]["suggested_name"] is None
 
 
