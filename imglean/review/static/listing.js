@@ -4,12 +4,19 @@ import { call } from "./api.js";
 import { $ } from "./dom.js";
 
 const PAGE = Number($("main").dataset.pageSize);
+const LONG = 5000, HEAD_START_MS = 700;
 const pageOf = (place) => Math.floor(place / PAGE);
 
 export class Listing {
   pages = new Map();
   outlines = new Map();
   requests = new Map();
+  openedAt = performance.now();
+
+  // A long listing's outlines are slow to read, so its first pictures go ahead of them.
+  get mayLoadOutlines() {
+    return this.count < LONG || performance.now() - this.openedAt > HEAD_START_MS;
+  }
 
   constructor({ listing = null, count = 0, groups = [], first, ...details } = {}) {
     Object.assign(this, details, { key: listing, count, groups: groups.length ? groups : [{ count }] });
@@ -30,7 +37,7 @@ export class Listing {
     return [...pages].flatMap((page) => {
       const loaded = this.pages.get(page), requests = [], { corrections } = versions;
       if (!loaded || loaded.labels < versions.labels) requests.push(this.request("cards", page, (answer) => this.store(answer)));
-      if (loaded && this.outlines.get(page)?.corrections !== corrections)
+      if (loaded && this.mayLoadOutlines && this.outlines.get(page)?.corrections !== corrections)
         requests.push(this.request("outlines", page, (drawn) => this.outlines.set(page, { drawn, corrections })));
       return requests.filter(Boolean);
     });
