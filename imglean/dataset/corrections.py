@@ -84,7 +84,7 @@ def with_corrections(table: pa.Table, corrections: Mapping[str, Correction]) -> 
         shape = describe(np.multiply(correction.loops[0], size))
         terms[place] = shape.terms.astype("<c8").tobytes()
     is_corrected = np.isin(np.arange(len(table)), places)
-    outdated = {column: None for column in _OF_THE_MODELS_OUTLINE if column in table.column_names}
+    outdated = dict.fromkeys(_OF_THE_MODELS_OUTLINE)
     objects = pc.max_element_wise(table["objects"], 1)
     return updated(
         table,

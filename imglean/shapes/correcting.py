@@ -43,7 +43,7 @@ def after_choosing(
     models.segmenter.fetch(Progress())
     tracing = models.segmenter.trace(data)
     traced_size = tracing.picture.rgb.shape[1::-1]
-    for found in tracing.outlines:
+    for found in (*tracing.outlines, *tracing.minor):
         loops = [(loop + 0.5) / traced_size for loop in (found.points, *found.holes)]
         mask = _mask(loops, rgb.shape)
         is_other = (mask & current).sum() < _SAME_OBJECT * (mask | current).sum()
