@@ -39,6 +39,7 @@ _FOLDERS = (
     "labels",
     "corrections",
     "splits",
+    "exclusions",
     EXAMPLES,
     "models",
     "parts",
