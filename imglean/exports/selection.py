@@ -68,7 +68,7 @@ def select(
     selection, tables = Selection(), []
     ids = None if options.ids is None else pa.array(options.ids, pa.string())
     read = [*columns, "has_outline", "objects", "all_instances"]
-    excluded = ExcludedIds(run)
+    excluded = ExcludedIds(run, load_models)
     for table in name_tables(run, read, options.names, options.min_score):
         table = table.filter(pc.field("status") == "kept")
         if ids is not None:

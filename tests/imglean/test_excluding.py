@@ -58,6 +58,8 @@ def test_the_run_remembers_what_it_excludes_until_that_is_taken_back(run, held_o
     verdicts = [(row["name"], row["id"], True) for row in run.rows()]
     append_labels(open_store(tmp_path / "run"), verdicts)
     assert excluded(run) == ["copy.jpg", "exact.jpg", "grey.jpg"]
+    assert not run.verify().damage
+    run.compact()
     assert run.export(tmp_path / "out") == 3
 
     with pytest.raises(InputError, match=f"It excludes {held_out}"):

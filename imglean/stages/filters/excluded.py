@@ -1,8 +1,9 @@
 """Drop the copies of the pictures that were given to `--exclude`, curated ones too."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
 from functools import cache, lru_cache
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -33,22 +34,39 @@ _LABEL = "excluding"
 
 
 class ExcludedIds:
-    """The images that were found to match an excluded picture."""
+    """The images that match an excluded picture. This only reads."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._files = store, exclusion_files(store)
-        self._parts = store.list(_FOLDER) if self._files else {}
-        self._read = cache(store.read_json)
+    def __init__(self, store: Store, load_models: Callable[[], Models]) -> None:
+        self._store, self._load_models, self._files = store, load_models, _current_files(store)
+        self._parts = store.list("parts") if self._files else {}
+        self._matches = cache(self._read_or_compare)
 
-    def within(self, shards: Iterable[str]) -> set[str]:
-        """Raises `InputError` if one of the shards has not been compared yet."""
-        parts = {_part_key(file, shard) for shard in shards for file in self._files}
-        if not parts <= self._parts.keys():
+    def within(self, shards: Collection[str]) -> set[str]:
+        """Raises `InputError` if one of the shards has not been hashed yet."""
+        pairs = product(self._files, shards)
+        return {image_id for pair in pairs for image_id in self._matches(*pair)}
+
+    def _read_or_compare(self, file: str, shard: str) -> list[str]:
+        """`compact` and `remove` delete the stored matches, and leave the hashes."""
+        if (key := _part_key(file, shard)) in self._parts:
+            return list(self._store.read_json(key, []))
+        models = self._load_models()
+        if any(s.part_key(models, shard) not in self._parts for s in (COPY_HASHES, THUMBNAIL)):
             raise InputError(
                 f"Some pictures of {self._store.location} have not been compared with those that "
                 "it excludes. Run `imglean process` first."
             )
-        return {image_id for part in parts for image_id in self._read(part)}
+        return _matches(self._store, models, file, shard)
+
+
+def _current_files(store: Store) -> list[str]:
+    files = exclusion_files(store)
+    if outdated := next(filter(is_outdated, files), None):
+        raise InputError(
+            f"Another version of imglean excluded {path_of(store, outdated)}. Give it to "
+            "--exclude again, or to --stop-excluding."
+        )
+    return files
 
 
 def _part_key(file: str, shard: str) -> str:
@@ -58,15 +76,10 @@ def _part_key(file: str, shard: str) -> str:
 def _find_excluded(context: RunContext) -> RunResult:
     """Gives each name's ids. A picture that matches takes its whole group of copies along."""
     store, models, shards = context.store, context.models, context.census.shards
-    files, finished = exclusion_files(store), store.list(_FOLDER).keys()
-    for path in (path_of(store, file) for file in files if is_outdated(file)):
-        raise InputError(
-            f"Another version of imglean excluded {path}. Give it to --exclude again, or to "
-            "--stop-excluding."
-        )
+    files, finished = _current_files(store), store.list(_FOLDER).keys()
     wanted = {_part_key(file, shard): (file, shard) for file in files for shard in shards}
     # A picture that had failed for a passing cause may have been measured since.
-    state = f"{_FOLDER}/{context.retry_state}.state"
+    state = f"{_FOLDER}/state-{context.retry_state}.json"
     due = [
         (store, models, *pair)
         for key, pair in wanted.items()
@@ -77,9 +90,9 @@ def _find_excluded(context: RunContext) -> RunResult:
         context.engine.map(
             _compare, due, on_done=lambda done: context.progress.update(_LABEL, done, len(due))
         )
-        store.write(state, b"")
+        store.write_json(state, [])
     store.delete(finished - {*wanted, *([state] if wanted else [])})
-    if not (ids := ExcludedIds(store).within(shards)):
+    if not (ids := ExcludedIds(store, lambda: models).within(shards)):
         return RunResult()
     by_name = context.result(COPY_GROUPS).by_name.values()
     groups = {image_id: group for own in by_name for image_id, group in own.items()}
@@ -99,16 +112,19 @@ def _rows_of(task: tuple[Store, Batch, set[str]]) -> list[Row]:
 
 
 def _compare(task: tuple[Store, Models, str, str]) -> None:
-    """Store the ids of a shard's images that match a picture of one exclusion file."""
-    store, models, file, shard = task
+    store, _, file, shard = task
+    store.write_json(_part_key(file, shard), _matches(*task))
+
+
+def _matches(store: Store, models: Models, file: str, shard: str) -> list[str]:
+    """The ids of a shard's images that match a picture of one exclusion file."""
     hashes = stored_rows(store, models, COPY_HASHES.select("codes"), shard)
     thumbnails = stored_rows(store, models, THUMBNAIL.select("thumbnail"), shard)
-    ids = [
+    return [
         image_id
         for image_id, row in hashes.items()
         if _opened(store, file).has(image_id, row["codes"], thumbnails[image_id]["thumbnail"])
     ]
-    store.write_json(_part_key(file, shard), ids)
 
 
 class _ExcludedPictures:
