@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 import typer
 
+from imglean import Run
 from imglean.cli import app
 from imglean.demo.drawing import draw
 from imglean.demo.hosting import hosted_web
@@ -34,6 +36,19 @@ def examples(page):
         else:
             lines = re.findall(r"(?:^|-- |^ +)imglean (.*)", code, re.MULTILINE)
             yield from (shlex.split(line, comments=True) for line in lines)
+
+
+def run_examples(pages, folder, web):
+    """Give what each command printed, by its first two words."""
+    (folder / "web.yaml").write_text(json.dumps(web.settings))
+    said = {}
+    for example in (example for page in pages for example in examples(page)):
+        if isinstance(example, str):
+            subprocess.run([sys.executable, "-c", example], cwd=folder, check=True)
+        elif example[0] != "serve":  # It never ends, and has tests of its own.
+            pointed = ["--config", "web.yaml"] * (example[0] == "harvest")
+            said[" ".join(example[:2])] = imglean(*example, *pointed, cwd=folder).stdout
+    return said
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda it: it.name)
@@ -70,17 +85,27 @@ def test_the_examples_run_in_turn(tmp_path, site, pages):
         if seen.query["action"] == "parse"
         else {"batchcomplete": True}
     )
-    said = {}
     with hosted_web(
         {it: [] for it in ("chair", "hammer", "Henry Moore", "Eiffel Tower")}, size=40
     ) as web:
         web.settings["crawl"]["providers"]["wikipedia"]["url"] = site.url
-        (tmp_path / "web.yaml").write_text(json.dumps(web.settings))
-        for example in (it for page in pages for it in examples(page)):
-            if isinstance(example, str):
-                subprocess.run([sys.executable, "-c", example], cwd=tmp_path, check=True)
-            elif example[0] != "serve":  # It never ends, and has tests of its own.
-                pointed = ["--config", "web.yaml"] * (example[0] == "harvest")
-                said[" ".join(example[:2])] = imglean(*example, *pointed, cwd=tmp_path).stdout
+        said = run_examples(pages, tmp_path, web)
     assert "Rain, Workshop" in said["identify museum"]
     assert pages != TUTORIALS or "chair (" in said["shapes find"]
+
+
+@pytest.mark.slow
+def test_a_dataset_is_audited_and_cleaned(tmp_path):
+    train = write_pools(tmp_path / "dataset/train", ("chair", "hammer", "cup"), 9, 0)
+    test = write_pools(tmp_path / "dataset/test", ("chair", "hammer", "cup"), 2, 0, first=20)
+    shutil.copy(test / "chair/a20.jpg", train / "chair/leak.jpg")
+    (train / "hammer/a3.jpg").rename(train / "chair/stray.jpg")
+    with hosted_web({"chair": []}, size=40) as web:
+        said = run_examples([ROOT / "docs/audit.md"], tmp_path, web)
+    findings = [json.loads(line) for line in said["audit dataset"].splitlines()]
+    assert {"leak", "wrong_name"} <= {finding["kind"] for finding in findings}
+    assert (tmp_path / "dataset-audit.html").exists()
+    rows = {row["file_name"]: row for row in Run(tmp_path / "cleaning").rows()}
+    assert (rows["leak.jpg"]["status"], rows["stray.jpg"]["name"]) == ("dropped", "hammer")
+    assert "cup" not in {row["name"] for row in rows.values()}
+    assert said["export more"].startswith("Exported")
