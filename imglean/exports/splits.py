@@ -14,6 +14,7 @@ from cluster.progress import Progress
 from cluster.run.rows import Row
 from cluster.store import Store
 from imglean.dataset.results import name_tables
+from imglean.dataset.splits import protection_of
 from imglean.exports.options import ID_LENGTH, Options, Shares
 from imglean.exports.split_log import SplitLog, format_1_ids, shares_key
 from imglean.exports.stratification import hashed_split, stratify
@@ -43,7 +44,7 @@ class CopyGroups:
                     groups.members.setdefault(group, set()).add(row["id"])
                 if split := row.get("split"):
                     # Where copies came in different splits, the most protected one keeps its copy.
-                    claim = row["status"] == "kept", {"train": 0, "test": 2}.get(split, 1), split
+                    claim = row["status"] == "kept", protection_of(split), split
                     claims[group] = max(claim, claims.get(group, claim))
         groups.given = {group: split for group, (*_, split) in claims.items()}
         return groups
