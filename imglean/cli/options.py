@@ -73,20 +73,24 @@ class Common:
         progress: "Progress",
         *flags: dict[str, Any],
     ) -> "Run":
-        """Flags outrank `--set`, which outranks `--config`."""
         from imglean.run import Run
+
+        settings = self.settings(*flags)
+        return Run(
+            location, settings, workers=self.workers, cluster=self.cluster, progress=progress
+        )
+
+    def settings(self, *flags: dict[str, Any]) -> dict[str, Any]:
+        """Flags outrank `--set`, which outranks `--config`."""
         from imglean.settings import merged, read_assignments, read_config
 
-        settings = merged(
+        return merged(
             read_config(self.config) if self.config else {},
             read_assignments(self.assignments or ()),
             *(
-                {key: it for key, it in given.items() if it is not None}
+                {key: value for key, value in given.items() if value is not None}
                 for given in (*flags, {"seed": self.seed})
             ),
-        )
-        return Run(
-            location, settings, workers=self.workers, cluster=self.cluster, progress=progress
         )
 
 
