@@ -143,8 +143,8 @@ def leaks(options, folder):
         groups = [[Path(source).name for source in group] for group in groups]
         return {(a, b) for g in groups for a in g for b in g if "copy" in a and "copy" not in b}
 
-    run = imglean.Run(folder / "set", {"models": "classic"}, workers=1)
-    findings = run.audit(page=folder / "page.html").of_kind("leak")
+    settings, page = {"models": "classic"}, folder / "page.html"
+    findings = imglean.audit_dataset(folder / "set", settings, page=page).of_kind("leak")
     report("leaks, imglean", across(finding.sources for finding in findings), planted)
     if options.peer:
         for way, pairs in from_peer(options, "copies", folder / "set").items():

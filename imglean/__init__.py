@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cluster.errors import DamageError, ImgleanError, InputError
     from cluster.progress import Progress
     from crawler.keywords.names import Name
+    from imglean.api.auditing import audit_dataset
     from imglean.audit.findings import Audit, Finding
     from imglean.dataset.status import Status
     from imglean.doctor import Check
@@ -33,12 +34,14 @@ __all__ = [
     "ShapeClassifier",
     "Status",
     "Verification",
+    "audit_dataset",
     "classify_shapes",
     "outline",
     "train_shapes",
 ]
 
 _HOMES = {
+    "audit_dataset": "imglean.api.auditing",
     "Audit": "imglean.audit.findings",
     "Finding": "imglean.audit.findings",
     "Verification": "imglean.maintenance.findings",

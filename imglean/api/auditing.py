@@ -1,15 +1,13 @@
-"""The method of `Run` that audits a run or a dataset."""
+"""Audit a run, or a dataset that is in no run."""
 
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from cluster.errors import InputError
+from cluster.progress import Progress
 from cluster.run.lease import hold_lease
-from cluster.store import open_store
 from imglean.api.storage import StorageMethods
 from imglean.paths import Location
 
@@ -19,41 +17,14 @@ if TYPE_CHECKING:
 
 
 class AuditingMethods(StorageMethods):
-    def audit(
-        self,
-        *,
-        page: Location | None = None,
-        names: "Names | None" = None,
-        columns: Mapping[str, str] | None = None,
-    ) -> "Audit":
-        """Find leaks, copies, conflicts, wrong names, outliers and broken files, and change none.
+    def audit(self, *, page: Location | None = None) -> "Audit":
+        """Find leaks, copies, conflicts, wrong names, outliers and broken files. No row changes.
 
-        In place of a run, the location may be any dataset that `add` takes, with the `names` and
-        `columns` that it would need. `page` is the HTML file to write. By default, that is in a
-        run's report, or in the working folder.
+        `page` is the HTML file to write, in place of `audit.html` in the run's report.
         """
-        from imglean.audit.page import check_page, page_beside
-        from imglean.inputs.folders import is_run
+        from imglean.audit.page import checked_page
 
-        location = self._store.location
-        is_dataset = "://" not in location and not is_run(Path(location))
-        if not is_dataset and (names or columns):
-            raise InputError("A run is audited as it is, without --names or --column.")
-        file = Path(page) if page else page_beside(Path(location)) if is_dataset else None
-        if file:
-            check_page(file := file.absolute())
-        if not is_dataset:
-            return self._audit(location, file)
-        if self._cluster:
-            raise InputError("To audit a dataset on a cluster, add it to a run, and audit that.")
-        with TemporaryDirectory(prefix="imglean-audit-") as folder:
-            scratch = copy(self)
-            scratch._store = open_store(folder)
-            added = scratch.add(location, names=names, columns=columns)
-            of_the_run = scratch.status().remarks
-            for remark in (remark for remark in added.remarks if remark not in of_the_run):
-                self._progress.note(remark)
-            return scratch._audit(location, file)
+        return self._audit(self._store.location, checked_page(page) if page else None)
 
     def _audit(self, dataset: str, file: Path | None) -> "Audit":
         from imglean.audit.auditing import audit_rows
@@ -74,3 +45,31 @@ class AuditingMethods(StorageMethods):
         else:
             store.write(RUN_PAGE, html)
         return audit
+
+
+def audit_dataset(
+    path: Location,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    page: Location | None = None,
+    names: "Names | None" = None,
+    columns: Mapping[str, str] | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> "Audit":
+    """Audit any dataset that `Run.add` takes, in a temporary run, and change none of its files.
+
+    `names` and `columns` are as for `add`. `page` is the HTML file to write, in place of
+    `<dataset>-audit.html` in the working folder.
+    """
+    from imglean.audit.page import checked_page, default_page
+    from imglean.inputs.folders import absolute, as_text
+
+    file, progress = checked_page(page or default_page(Path(path))), progress or Progress()
+    with TemporaryDirectory(prefix="imglean-audit-") as folder:
+        run = AuditingMethods(folder, settings, workers=workers, progress=progress)
+        added, of_the_run = run.add(path, names=names, columns=columns), run.status().remarks
+        for remark in added.remarks:
+            if remark not in of_the_run:
+                progress.note(remark)
+        return run._audit(as_text(str(absolute(Path(path)))), file)

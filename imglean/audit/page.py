@@ -11,6 +11,7 @@ from cluster.errors import InputError
 from cluster.run.rows import Row
 from cluster.store import Store
 from imglean.audit.findings import KINDS, Audit
+from imglean.paths import Location
 from imglean.report.thumbnails import data_url, stored_thumbnails, visible_thumbnail
 
 RUN_PAGE = "report/audit.html"
@@ -18,23 +19,24 @@ _MARK = b'<meta name="generator" content="imglean audit">'
 _FINDINGS, _PICTURES = 200, 6  # The most that are shown of each kind, and of each finding.
 
 
-def page_beside(dataset: Path) -> Path:
+def default_page(dataset: Path) -> Path:
     """A dataset's default page: in the working folder, unless that is inside the dataset."""
     dataset, here = dataset.resolve(), Path.cwd().resolve()
     folder = dataset.parent if here.is_relative_to(dataset) else here
     return folder / f"{dataset.name if dataset.is_dir() else dataset.stem}-audit.html"
 
 
-def check_page(page: Path) -> None:
-    """Raise `InputError` unless the page can be written without replacing another file."""
-    if page.is_file():
+def checked_page(location: Location) -> Path:
+    """Raises `InputError` unless the page can be written without replacing another file."""
+    if (page := Path(location).absolute()).is_file():
         with page.open("rb") as file:
             if _MARK in file.read(500):
-                return
+                return page
     if page.exists():
         raise InputError(f"{page} exists, and is no audit page. Choose another file with --page.")
     if not os.access(page.parent, os.W_OK):
         raise InputError(f"Cannot write to {page.parent}. Choose another file with --page.")
+    return page
 
 
 def render_page(store: Store, audit: Audit, rows: list[Row]) -> bytes:

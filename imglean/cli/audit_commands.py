@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from cluster.errors import InputError
 from imglean.cli.app import app
 from imglean.cli.options import (
     Columns,
@@ -36,10 +37,26 @@ def audit(
     columns: Columns = None,
 ) -> None:
     """Find leaks between splits, copies, wrong names and broken files. Nothing is changed."""
+    from imglean.api.auditing import audit_dataset
+    from imglean.inputs.folders import is_run
+
     with TerminalProgress() as progress:
-        result = common.open(path, progress, {"models": models}).audit(
-            page=page, names=names, columns=column_headings(columns)
-        )
+        if "://" in path or is_run(Path(path)):
+            if names or columns:
+                raise InputError("A run is audited as it is, without --names or --column.")
+            result = common.open(path, progress, {"models": models}).audit(page=page)
+        elif common.cluster:
+            raise InputError("To audit a dataset on a cluster, add it to a run, and audit that.")
+        else:
+            result = audit_dataset(
+                path,
+                common.settings({"models": models}),
+                page=page,
+                names=names,
+                columns=column_headings(columns),
+                workers=common.workers,
+                progress=progress,
+            )
     if common.json:
         print_json_lines(result.findings)
         progress.note(f"Page: {result.page}")

@@ -10,7 +10,7 @@ from sklearn.datasets import load_sample_images
 
 from cluster.run.lease import hold_lease
 from cluster.store import open_store
-from imglean import InputError, Run
+from imglean import InputError, Run, audit_dataset
 from imglean.dataset.labels import append_labels
 from tests.support.commands import imglean, json_lines
 from tests.support.neural import needs_networks
@@ -83,6 +83,13 @@ def test_a_folder_is_audited_and_left_as_it_was(dataset):
     assert f"train/chair/{HOSTILE}" in document.xpath("//bdi/text()")
 
 
+def test_an_archive_is_audited_like_its_folder(dataset, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    audit = audit_dataset(shutil.make_archive("pets", "zip", dataset), workers=1)
+    assert [finding.kind for finding in audit.findings] == [kind for kind, *_ in EXPECTED]
+    assert Path(audit.page) == tmp_path / "pets-audit.html"
+
+
 def test_a_run_gives_the_same_findings_before_and_after_processing(run, tmp_path):
     rows = list(run.rows())
     assert summary(run.audit().findings) == EXPECTED
@@ -111,16 +118,15 @@ def test_the_test_set_keeps_its_copy_even_if_that_is_worse(dataset, run, tmp_pat
     assert [file.parts[-3:-1] for file in exported] == [("test", "chair")]
 
 
-def test_wrong_calls_are_refused_before_any_work(dataset, run, tmp_path):
+def test_wrong_calls_are_refused_before_any_work(dataset, tmp_path):
     (mine := tmp_path / "mine.html").write_text("mine")
     for location, options, message in [
         (dataset, {"page": mine}, "is no audit page"),
         (dataset, {"page": tmp_path / "no/such.html"}, "Cannot write"),
         (tmp_path / "absent", {"page": tmp_path / "new.html"}, "does not exist"),
-        (tmp_path / "run", {"columns": {"name": "breed"}}, "as it is"),
     ]:
         with pytest.raises(InputError, match=message):
-            Run(location).audit(**options)
+            audit_dataset(location, **options)
     assert mine.read_text() == "mine"
 
 
@@ -132,7 +138,7 @@ def test_a_wrong_name_is_found_whether_or_not_the_model_knows_the_names(tmp_path
     (folder / "hammer/a3.jpg").rename(folder / "chair/stray.jpg")
     for old, new in zip(("chair", "hammer"), names, strict=True):
         (folder / old).rename(folder / new)
-    audit = Run(folder, {"models": "neural"}, workers=1).audit(page=tmp_path / "page.html")
+    audit = audit_dataset(folder, {"models": "neural"}, workers=1, page=tmp_path / "page.html")
     [wrong] = audit.of_kind("wrong_name")
     assert summary([wrong]) == [("wrong_name", f"{names[0]}/stray.jpg")]
     assert wrong.suggested_name == names[1]
