@@ -10,6 +10,8 @@ _FLAWS = {
     "box": "The outline is a rectangle, so it is probably a frame or a margin.",
     "blob": "The object has no clear edge.",
     "fragment": "The object fell into several pieces.",
+    "merged": "The outline may hold several objects that could not be told apart.",
+    "overlapped": "Another object hides a part of it.",
     "ragged": "The outline is too ragged to trust.",
 }
 
