@@ -114,7 +114,9 @@ class ExportingMethods(RunBase):
         return export(self._store, target, format, options, settings, self._progress, update=update)
 
     def _query(self, table: str, names: Texts, status: Texts, columns: Texts) -> "TableQuery":
+        from imglean.dataset.tables import TABLES
         from imglean.exports.tables import TableQuery
 
+        check_choice("table", table, TABLES)
         read_settings(self._store)
         return TableQuery.checked(self._store, table, names, status, columns)

@@ -41,8 +41,7 @@ class TableQuery:
     def checked(
         cls, store: Store, table: str, names: Texts, status: Texts, columns: Texts
     ) -> "TableQuery":
-        """Raises `InputError` for an unknown table, name, status or column."""
-        check_choice("table", table, TABLES)
+        """Raises `InputError` for an unknown name, status or column."""
         given = {"name": _listed(names), "status": _listed(status)}
         filters = {column: values for column, values in given.items() if values is not None}
         query = cls(store, table, filters, _listed(columns))

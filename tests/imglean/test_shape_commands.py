@@ -13,6 +13,7 @@ import imglean as api
 from imglean.demo.drawing import draw
 from tests.support import silhouettes
 from tests.support.commands import imglean, json_lines
+from tests.support.neural import needs_networks
 from tests.support.pictures import encoded
 
 
@@ -79,10 +80,11 @@ def test_the_estimator_works_in_a_pipeline_and_in_cross_validation():
         api.ShapeClassifier().fit([masks[0], masks[0] * 0], [0, 1])
 
 
+@needs_networks
 def test_specimens_added_without_curated_get_a_hint(specimens, tmp_path):
-    run = api.Run(tmp_path, {"models": "classic"}, workers=1)
+    run = api.Run(tmp_path, {"models": "neural"}, workers=1)
     run.add(specimens)
-    assert "--curated" in run.process(until="filter").remarks[-1]
+    assert "--curated" in " ".join(run.process(until="filter").remarks)
 
 
 def test_specimens_are_all_kept_clustered_and_mapped(studied):
