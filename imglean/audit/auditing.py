@@ -127,8 +127,8 @@ def _remarks(models: Models, findings: list[Finding], splits: Counter[str]) -> I
         )
     if not models.text:
         yield (
-            f"The {models.name} models miss many wrong names and most outliers. The default "
-            "models find them."
+            f"The {models.name} models miss many wrong names and outliers, and doubt some right "
+            "names. The default models do far better."
         )
 
 
