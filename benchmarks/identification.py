@@ -17,7 +17,6 @@ from benchmarks import captions
 from benchmarks.harness import IMGLEAN, arguments, measure, scratch, with_own_bytes
 from cluster.run.rows import row_log
 from cluster.store import open_store
-from imglean.identification.embedding import instance_embedder
 from imglean.identification.features import feature_file, write_features
 from imglean.identification.identifying import identify_bytes
 from imglean.identification.queries import describe_query
@@ -236,7 +235,7 @@ def scale(options, folder):
         shard for table in row_log(store).tables() for shard in table["shard"].to_pylist()
     }
 
-    embedder = instance_embedder(models)
+    embedder = models.instances
     photos = [shot for shot in all_shots if shot.set == "photos"][::3]
     real = [describe_query(shot.read(options.data), embedder).features for shot in photos]
     real = [features for features in real if len(features.words) > 100]

@@ -14,9 +14,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from cluster.progress import Progress
-from imglean.identification.embedding import InstanceEmbedder
 from imglean.identification.queries import describe_query
 from imglean.identification.settings import IdentifySettings
+from imglean.models.instances import JointEmbedder
 from processing.clustering.kmeans import kmeans
 from processing.retrieval.confidence import Calibration, pair_terms, subject_terms
 from processing.retrieval.extraction import INDEXED_POINTS
@@ -108,7 +108,7 @@ class Pictures:
     def _features(self, number):
         file = self.folder / "features" / (shot := self.shots[number]).key
         if not file.exists():
-            (embedder := InstanceEmbedder()).fetch(Progress())
+            (embedder := JointEmbedder()).fetch(Progress())
             file.write_bytes(describe_query(shot.read(self.data), embedder).features.packed())
         return Features.unpacked(file.read_bytes())
 

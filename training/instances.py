@@ -11,9 +11,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.queries import TEXTURELESS, recoloured, retaken
 from processing.images.decoding import decode, encode_jpeg
 from training import splits
+from training.retakes import TEXTURELESS, recoloured, retaken
 
 _PHOTOS, _SEEN_PRODUCTS = 60, 44  # In each half, and of each seen class.
 

@@ -49,7 +49,7 @@ def hold_lease(store: Store) -> Iterator[None]:
 
     # Rivals compete to create the same next number, so exactly one of them wins.
     while True:
-        dead = _dead_leases(store)
+        dead = dead_leases(store)
         key = f"lease/{int(Path(dead[-1]).stem) + 1 if dead else 1:08}.json"
         if store.create(key, record()):
             break
@@ -58,7 +58,7 @@ def hold_lease(store: Store) -> Iterator[None]:
     with store.fenced(Fence(key, token)):
         renewer.start()
         try:
-            dead = _dead_leases(store, own=key)
+            dead = dead_leases(store, own=key)
             store.discard_unfinished()  # First, so that no paused renewal brings a lease back.
             store.delete(dead)
             try:
@@ -76,7 +76,7 @@ def hold_lease(store: Store) -> Iterator[None]:
                 store.delete([key])
 
 
-def _dead_leases(store: Store, own: str | None = None) -> list[str]:
+def dead_leases(store: Store, own: str | None = None) -> list[str]:
     """List the leases of other writers, and raise if one of them is alive.
 
     A damaged lease counts as dead. That is safe, since it also fences off its holder.

@@ -11,7 +11,6 @@ from imglean.dataset.label_log import (
     Verdict,
     append_verdicts,
     label_files,
-    read_commits,
     read_verdicts,
 )
 
@@ -22,7 +21,6 @@ __all__ = [
     "Verdict",
     "append_labels",
     "label_files",
-    "read_label_file",
     "read_labels",
 ]
 
@@ -82,15 +80,3 @@ def read_labels(store: Store) -> dict[str | None, dict[str, bool]]:
         name: {image: label is True for image, label in labels.items()}
         for name, labels in Labels.read(store).by_name().items()
     }
-
-
-def read_label_file(store: Store, key: str) -> list[tuple[str | None, str, bool | None]]:
-    """Read one file's verdicts in the terms of `read_labels`. Raises `DamageError`."""
-    verdicts: list[tuple[str | None, str, bool | None]] = []
-    for commit in read_commits(store, key).values():
-        for name, image, said in commit:
-            if isinstance(said, str):
-                verdicts += (name, image, False), (said, image, True)
-            else:
-                verdicts.append((name, image, said))
-    return verdicts

@@ -12,7 +12,6 @@ from cluster.run.rows import Row
 from cluster.store import Store
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.keys import digest
-from imglean.identification.embedding import instance_embedder
 from imglean.identification.state import FOLDER
 from imglean.models.base import Models
 from imglean.pipeline.by_shard import (
@@ -83,7 +82,7 @@ def _measure(image: StageImage, models: Models) -> Row:
     from processing.retrieval.keypoints import SIDE
 
     features = features_of(picture := image.decoded(SIDE), INDEXED_POINTS)
-    if embedder := instance_embedder(models):
+    if embedder := models.instances:
         features = replace(features, embedding=embedder.embed(picture.rgb))
     return {"features": features.packed()}
 
@@ -111,7 +110,7 @@ _STAGE = ImageStage(
     name="match",
     label="indexing",
     version=2,
-    uses=lambda models: [instance_embedder(models)],
+    uses=lambda models: [models.instances],
     columns={"features": pa.binary()},
     measure=_measure,
 )

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from imglean.identification.embedding import InstanceEmbedder
 from processing.arrays import Pixels
 from processing.images.decoding import decode
 from processing.retrieval.extraction import QUERY_POINTS, features_of

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from cluster.errors import InputError
 from cluster.store import Store
-from imglean.identification.embedding import InstanceEmbedder, instance_embedder
 from imglean.models import load_models
 from imglean.models.base import Models
 
@@ -56,7 +55,7 @@ class IndexState:
 
     def query_embedder(self) -> InstanceEmbedder | None:
         """The model that made the index's embeddings, or None if there is no such model here."""
-        return None if self.is_outdated() else instance_embedder(load_models(self.models))
+        return None if self.is_outdated() else load_models(self.models).instances
 
     def is_outdated(self) -> bool:
         """Whether `index` would now store more than this index has."""
@@ -72,4 +71,4 @@ class IndexState:
 
 def embedder_of(models: Models) -> str:
     """The fingerprint of the model that identification embeds with, or "" if it uses none."""
-    return embedder.fingerprint if (embedder := instance_embedder(models)) else ""
+    return embedder.fingerprint if (embedder := models.instances) else ""

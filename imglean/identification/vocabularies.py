@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from cluster.engine import Engine
+from cluster.kmeans import distributed_kmeans
 from cluster.run.rows import Row
 from cluster.store import Store
 from cluster.store.arrays import read_arrays, write_arrays
@@ -14,8 +15,6 @@ from imglean.dataset.keys import digest
 from imglean.identification.features import read_features
 from imglean.identification.state import BAGS, FOLDER
 from processing.arrays import Floats
-from processing.clustering.kmeans import kmeans
-from processing.clustering.partitions import serial_map
 from processing.retrieval.features import DESCRIPTOR_LENGTH
 from processing.retrieval.vocabulary import Vocabulary, centre_count
 
@@ -41,14 +40,30 @@ def fit_vocabularies(
     """
     per_image = -(-_SAMPLE_DESCRIPTORS // len(sample))
     shares = [sample[first::_PARTITIONS] for first in range(min(_PARTITIONS, len(sample)))]
-    partitions = engine.map(_read_descriptors, [(store, share, per_image) for share in shares])
-    fits = {"content": ([part["words"] for part in partitions], _VLAD_CENTRES, seed)}
-    for bag in BAGS:
-        k = centre_count(images * _USUAL_DESCRIPTORS[bag])
-        for half in range(2):
-            fits[f"{bag}{half}"] = [np.hsplit(part[bag], 2)[half] for part in partitions], k, seed
     key = f"{FOLDER}/vocabularies/{digest([row['id'] for row in sample], images, seed)}.npz"
-    write_arrays(store, key, dict(zip(fits, engine.map(_fit_centres, fits.values()), strict=True)))
+    parts = [f"{FOLDER}/sample/{number}.npz" for number in range(len(shares))]
+    engine.map(
+        _store_sample, [(store, *pair, per_image) for pair in zip(parts, shares, strict=True)]
+    )
+
+    def centres(bag: str, columns: slice, k: int) -> Floats:
+        loaders = [partial(_read_sample, store, part, bag, columns) for part in parts]
+        values = len(sample) * min(per_image, _USUAL_DESCRIPTORS[bag]) * DESCRIPTOR_LENGTH // 2
+        return distributed_kmeans(
+            engine, loaders, k, values=values, seed=seed, max_rounds=8
+        ).centres
+
+    arrays, middle = (
+        {"content": centres("words", slice(None), _VLAD_CENTRES)},
+        DESCRIPTOR_LENGTH // 2,
+    )
+    for bag in BAGS:
+        for half, columns in enumerate((slice(middle), slice(middle, None))):
+            arrays[f"{bag}{half}"] = centres(
+                bag, columns, centre_count(images * _USUAL_DESCRIPTORS[bag])
+            )
+    write_arrays(store, key, arrays)
+    store.delete(parts)
     return key
 
 
@@ -59,8 +74,8 @@ def load_vocabularies(store: Store, key: str) -> Vocabularies:
     return Vocabularies(by_bag, arrays["content"])
 
 
-def _read_descriptors(task: tuple[Store, Sequence[Row], int]) -> dict[str, Floats]:
-    store, addresses, per_image = task
+def _store_sample(task: tuple[Store, str, Sequence[Row], int]) -> None:
+    store, key, addresses, per_image = task
     # A first row of zeros lets even blank images give a vocabulary.
     found = {bag: [np.zeros((1, DESCRIPTOR_LENGTH), np.float32)] for bag in BAGS}
     for address in addresses:
@@ -68,9 +83,8 @@ def _read_descriptors(task: tuple[Store, Sequence[Row], int]) -> dict[str, Float
         for bag in BAGS:
             descriptors = getattr(features, bag).descriptors
             found[bag].append(descriptors[:: max(1, round(len(descriptors) / per_image))].copy())
-    return {bag: np.vstack(arrays) for bag, arrays in found.items()}
+    write_arrays(store, key, {bag: np.vstack(arrays) for bag, arrays in found.items()})
 
 
-def _fit_centres(task: tuple[list[Floats], int, int]) -> Floats:
-    partitions, k, seed = task
-    return kmeans(serial_map(partitions), k, seed=seed, max_rounds=8).centres
+def _read_sample(store: Store, key: str, bag: str, columns: slice) -> Floats:
+    return read_arrays(store, key)[bag][:, columns]

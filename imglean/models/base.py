@@ -96,12 +96,16 @@ class Segmenter(Model):
         raise InputError("Precise outlines need the neural models.")
 
 
-class PatchEmbedder(Model):
-    """Describes appearance in enough detail to tell one thing from another of its kind."""
+class InstanceEmbedder(Model):
+    """Describes a picture in enough detail to tell one thing from another of its kind."""
 
     @abstractmethod
-    def embed(self, pictures: Sequence[Pixels]) -> Floats:
-        """One row for each RGB picture."""
+    def embed(self, rgb: Pixels) -> Floats:
+        """A unit vector."""
+
+
+class PatchEmbedder(Model):
+    """Describes each part of a picture."""
 
     @abstractmethod
     def patch_grids(self, pictures: Sequence[Pixels], side: int) -> Floats:
@@ -118,3 +122,4 @@ class Models:
     segmenter: Segmenter
     text: TextEmbedder | None = None
     patches: PatchEmbedder | None = None
+    instances: InstanceEmbedder | None = None

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-
 from cluster.progress import Progress
 from imglean.models.base import PatchEmbedder
 from imglean.models.fetching import build_graph
@@ -23,11 +21,6 @@ class Dino(PatchEmbedder):
 
         for weight_type in ("float32", integer_weight_type()):
             build_graph(DINO, weight_type, partial(dino_graph, weight_type=weight_type), progress)
-
-    def embed(self, pictures: Sequence[Pixels]) -> Floats:
-        from processing.networks.dino import dino_embedding
-
-        return np.array([dino_embedding(rgb) for rgb in pictures])
 
     def patch_grids(self, pictures: Sequence[Pixels], side: int) -> Floats:
         from processing.networks.dino import dino_grids

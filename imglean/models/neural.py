@@ -9,6 +9,7 @@ from imglean.models.base import Models, TextEmbedder
 from imglean.models.dino import Dino
 from imglean.models.fetching import build_graph, fetch_release
 from imglean.models.gpu import Servable, SquareEmbedder
+from imglean.models.instances import JointEmbedder
 from imglean.models.segmenters import HintedSegmenter
 from imglean.models.style import LinearStyleJudge
 from processing.arrays import Floats, Pixels
@@ -33,7 +34,7 @@ class SiglipPictures(Servable):
     def fetch(self, progress: Progress) -> None:
         for side in (_QUICK_SIDE, _FULL_SIDE):
             build = partial(siglip.picture_graph, side=side, weight_type=integer_weight_type())
-            build_graph(SIGLIP, _picture_variant(side), build, progress)
+            build_graph(SIGLIP, siglip.picture_variant(side), build, progress)
 
     def embed(self, pictures: Sequence[Pixels]) -> Floats:
         return self.embed_by(_on_this_processor, pictures)
@@ -59,12 +60,8 @@ class SiglipPictures(Servable):
 
 
 def _on_this_processor(squares: Pixels) -> Floats:
-    session = open_session(SIGLIP.graph_file(_picture_variant(squares.shape[1])))
+    session = open_session(SIGLIP.graph_file(siglip.picture_variant(squares.shape[1])))
     return siglip.embed_squares(session, squares)
-
-
-def _picture_variant(side: int) -> str:
-    return f"pictures-{side}-{integer_weight_type()}"
 
 
 class SiglipTexts(TextEmbedder):
@@ -93,4 +90,6 @@ class SiglipTexts(TextEmbedder):
 
 def build() -> Models:
     style = LinearStyleJudge("probes")
-    return Models("neural", SiglipPictures(), style, HintedSegmenter(), SiglipTexts(), Dino())
+    return Models(
+        "neural", SiglipPictures(), style, HintedSegmenter(), SiglipTexts(), Dino(), JointEmbedder()
+    )

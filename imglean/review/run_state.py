@@ -5,7 +5,7 @@ from dataclasses import replace
 import pyarrow.compute as pc
 
 from cluster.errors import ImgleanError, StoreError
-from cluster.run.lease import _dead_leases
+from cluster.run.lease import dead_leases
 from cluster.run.rows import Row
 from cluster.store import Store
 from imglean.dataset.corrections import correction_files
@@ -54,7 +54,7 @@ def kept_pictures(store: Store) -> dict[Picture, bool]:
 def writer(store: Store) -> str | None:
     """Say who is writing the run, if anyone is."""
     try:
-        _dead_leases(store)
+        dead_leases(store)
     except StoreError:
         raise
     except ImgleanError as error:

@@ -19,7 +19,7 @@ from imglean.pipeline.stage import RunResult, RunStage, part_key
 from imglean.stages.copy_hashes import COPY_HASHES
 from imglean.stages.thumbnail import THUMBNAIL
 from processing.arrays import Integers
-from processing.dedup.index import Pair, groups_of, verify_candidates
+from processing.dedup.grouping import Pair, groups_of, verify_candidates
 from processing.dedup.lsh import band_keys, collisions, in_bands
 
 _FOLDER = "parts/copies"

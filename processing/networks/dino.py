@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 PATCH_GRID, PATCH_SIDE = 16, 14
 _WIDTH, _HEADS, _BLOCKS, _TRAINED_GRID = 384, 6, 12, 37
-_EMBEDDING_SIDE = 112
 _MEAN, _SPREAD = np.array([0.485, 0.456, 0.406], "f4"), np.array([0.229, 0.224, 0.225], "f4")
 
 
@@ -71,12 +70,6 @@ def dino_outputs(rgb: Pixels, rows: int, columns: int, *, int8: bool = False) ->
     session = open_session(DINO.graph_file(integer_weight_type() if int8 else "float32"))
     inputs = {"patches": as_patches(values, PATCH_SIDE), "grid": np.array([rows, columns], "f4")}
     return [output[0] for output in session.run(None, inputs)]
-
-
-def dino_embedding(rgb: Pixels) -> Floats:
-    """The class token and the mean patch token, side by side."""
-    tokens = dino_outputs(rgb, *[_EMBEDDING_SIDE // PATCH_SIDE] * 2)[0]
-    return np.concatenate([unit(tokens[0]), 0.5 * unit(tokens[1:].mean(axis=0))])
 
 
 def dino_grids(pictures: Sequence[Pixels], side: int, *, int8: bool = False) -> Floats:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from processing.arrays import Floats, Integers, Pixels
-from processing.networks.runtime import Checkpoint, as_patches
+from processing.networks.runtime import Checkpoint, as_patches, integer_weight_type
 from processing.numeric import unit
 
 if TYPE_CHECKING:
@@ -27,6 +27,11 @@ def nearest_positions(side: int) -> Integers:
     grid = side // PATCH_SIDE
     nearest = ((np.arange(grid) + 0.5) * _TRAINED_GRID / grid).astype(int)
     return (nearest[:, None] * _TRAINED_GRID + nearest).ravel()
+
+
+def picture_variant(side: int) -> str:
+    """The name, in the cache, of the 8-bit graph for pictures of that side."""
+    return f"pictures-{side}-{integer_weight_type()}"
 
 
 def picture_graph(folder: Path, side: int, weight_type: str) -> bytes:

@@ -11,8 +11,8 @@ from sklearn.datasets import load_sample_images
 from processing.dedup.choice import best_copy
 from processing.dedup.colour import is_grey
 from processing.dedup.frames import unframed
+from processing.dedup.grouping import groups_of, verify_candidates
 from processing.dedup.hashing import keypoint_codes
-from processing.dedup.index import groups_of, verify_candidates
 from processing.dedup.keypoints import ORIENTATIONS, detect_dog_keypoints, in_each_orientation
 from processing.dedup.lsh import collisions, in_bands
 from processing.dedup.signatures import CodeIndex, Suspect, signature_of

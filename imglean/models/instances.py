@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from cluster.progress import Progress
-from imglean.models.base import Model, Models
+from imglean.models.base import InstanceEmbedder
 from imglean.models.dino import Dino
 from imglean.models.fetching import build_graph
 from processing.arrays import Floats, Pixels
@@ -19,7 +19,7 @@ _SIGLIP_SIDE = 160
 _SIGLIP_WEIGHT = 2**0.5  # Its cosines spread about half as widely as DINOv2's.
 
 
-class InstanceEmbedder(Model):
+class JointEmbedder(InstanceEmbedder):
     """DINOv2's class token and SigLIP 2's embedding, side by side."""
 
     @property
@@ -29,7 +29,7 @@ class InstanceEmbedder(Model):
     def fetch(self, progress: Progress) -> None:
         Dino().fetch(progress)
         build = partial(siglip.picture_graph, side=_SIGLIP_SIDE, weight_type=integer_weight_type())
-        build_graph(SIGLIP, _siglip_variant(), build, progress)
+        build_graph(SIGLIP, siglip.picture_variant(_SIGLIP_SIDE), build, progress)
 
     def embed(self, rgb: Pixels) -> Floats:
         """A unit vector. For DINOv2 the picture keeps its proportions, on about 256 patches."""
@@ -38,15 +38,6 @@ class InstanceEmbedder(Model):
         height, width = rgb.shape[:2]
         rows = round(PATCH_GRID * float(np.clip((height / width) ** 0.5, 0.5, 2)))
         token = dino_outputs(rgb, rows, round(PATCH_GRID**2 / rows), int8=True)[0][0]
-        session = open_session(SIGLIP.graph_file(_siglip_variant()))
+        session = open_session(SIGLIP.graph_file(siglip.picture_variant(_SIGLIP_SIDE)))
         [meaning] = siglip.embed_squares(session, siglip.squeezed([rgb], _SIGLIP_SIDE))
         return unit(np.concatenate([unit(token), _SIGLIP_WEIGHT * meaning]))
-
-
-def instance_embedder(models: Models) -> InstanceEmbedder | None:
-    """The embedder for a set of models that can describe fine appearance, or else None."""
-    return InstanceEmbedder() if models.patches else None
-
-
-def _siglip_variant() -> str:
-    return f"pictures-{_SIGLIP_SIDE}-{integer_weight_type()}"
