@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from imglean.models.base import InstanceEmbedder
 from processing.arrays import Pixels
 from processing.images.decoding import decode
 from processing.retrieval.extraction import QUERY_POINTS, features_of

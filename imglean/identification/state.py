@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from cluster.errors import InputError
 from cluster.store import Store
 from imglean.models import load_models
-from imglean.models.base import Models
+from imglean.models.base import InstanceEmbedder, Models
 
 VERSION = 2  # Of all that is under the folder. Earlier versions are read too.
 FOLDER = "index"
