@@ -54,13 +54,14 @@ def _view_margins(
 
 
 def _columns(candidates: list[Row], margins: Floats | None, is_curated: bool) -> Row:
-    from processing.shapes.naming import named_objects
+    from processing.shapes.naming import is_surely_named, named_objects
 
-    is_named, is_plausible = np.array([row["is_prominent"] for row in candidates], bool), True
+    is_named = np.array([row["is_prominent"] for row in candidates], bool)
+    is_plausible = is_sure = True
     if margins is not None:
-        is_named, is_plausible = named_objects(
-            margins[[row["view"] for row in candidates]], is_named
-        )
+        margins = margins[[row["view"] for row in candidates]]
+        is_named, is_plausible = named_objects(margins, is_named)
+        is_sure = is_surely_named(margins[is_named])
     named = [row for row, chosen in zip(candidates, is_named, strict=True) if chosen]
     if not named:
         return {"has_outline": False, "outline_flaw": "no object found", "objects": 0}
@@ -74,7 +75,7 @@ def _columns(candidates: list[Row], margins: Floats | None, is_curated: bool) ->
         "outline_confidence": named[0]["confidence"],
         "objects": len(named),
         "instances": [{field.name: row[field.name] for field in INSTANCE} for row in named],
-        "all_instances": is_plausible and all(_is_sound(row, is_curated) for row in named),
+        "all_instances": is_sure and all(_is_sound(row, is_curated) for row in named),
     }
 
 

@@ -70,7 +70,7 @@ def _candidate(outline: "Outline", tracing: "Tracing") -> Row:
 OUTLINE = ImageStage(
     name="outline",
     label="outlining",
-    version=5,
+    version=6,
     uses=lambda models: [models.segmenter, models.pictures if models.text else None],
     # A view is the embedding, in half-precision floats, of a crop around one kind of object.
     columns={"candidates": pa.list_(_CANDIDATE), "views": pa.list_(pa.binary())},

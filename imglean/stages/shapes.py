@@ -79,7 +79,7 @@ def _clustered(table: pa.Table, context: NameContext) -> pa.Table:
 
 STAGE = NameStage(
     name="shapes",
-    version=7,
+    version=8,
     step="shapes",
     inputs=lambda models: (OUTLINE, KINDS, LABELS, *((EMBEDDING, NAMES) if models.text else ())),
     uses=lambda models: [ShippedWeights("general_shapes")],

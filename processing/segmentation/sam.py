@@ -21,7 +21,7 @@ _MEAN, _SPREAD = np.array([0.485, 0.456, 0.406], "f4"), np.array([0.229, 0.224, 
 class SamParameters:
     """Chosen on the tuning part of DUTS."""
 
-    weight: float = 0.5  # Of SAM's log odds, in their mean with the given ones.
+    weight: float = 0.6  # Of SAM's log odds, in their mean with the given ones.
     limit: float = 6  # Both are first clipped to this.
     min_agreement: float = 0.6  # With a lower IoU, SAM has outlined something else.
 

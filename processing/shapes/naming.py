@@ -17,7 +17,7 @@ class NamingParameters:
     A margin is the name's lead over its best rival, in the units of `ranking.rivals`.
     """
 
-    same_kind: float = 0.72  # The cosine of mean patch tokens from which objects share a view.
+    same_kind: float = 0.86  # The cosine of mean patch tokens from which objects share a view.
     max_views: int = 5
     crop_margin: float = 0.12  # Of the object's box.
     fade: float = 0.6  # How far the surroundings are faded to white.
@@ -59,6 +59,11 @@ def named_objects(margins: Floats, is_prominent: Flags) -> tuple[Flags, bool]:
     if best >= PARAMETERS.named:
         return margins >= max(PARAMETERS.named, best - PARAMETERS.behind_best), True
     return margins >= best - PARAMETERS.behind_best / 3, True
+
+
+def is_surely_named(margins: Floats) -> bool:
+    """Whether the chosen objects fit the name well enough to be published as annotations."""
+    return bool((margins >= PARAMETERS.named).all())
 
 
 def _view(rgb: Pixels, outline: Outline, side: int) -> Pixels:

@@ -5,16 +5,21 @@ import numpy as np
 import pytest
 from lxml import html
 from PIL import Image
+from sklearn.datasets import load_sample_image
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import imglean as api
+from cluster.store import open_store
+from imglean.dataset.outlines import stored_instances
+from imglean.dataset.results import name_tables
 from imglean.demo.drawing import draw
 from tests.support import silhouettes
 from tests.support.commands import imglean, json_lines
 from tests.support.neural import needs_networks
 from tests.support.pictures import encoded
+from tests.support.scenes import balls, iou
 
 
 @pytest.fixture(scope="module")
@@ -118,3 +123,40 @@ def test_a_prototype_is_found_in_clutter_with_its_pose_though_partly_hidden(stud
     drawn = cv2.fillPoly(np.zeros(shape.shape, np.uint8), [posed], 1) > 0
     assert (drawn & shape).sum() / (drawn | shape).sum() > 0.75
     assert Image.open(with_it["drawing"]).size == (640, 480)
+
+
+def test_each_separate_object_is_stored_and_exported(tmp_path):
+    rgb, masks = balls([(110, 200), (370, 200)])
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/pair.png").write_bytes(encoded(rgb, "PNG"))
+    run = api.Run(tmp_path / "run", {"models": "classic", "filter.keep_drawings": True}, workers=1)
+    run.add(tmp_path / "in")
+    run.process()
+    [row] = run.rows()
+    assert (row["objects"], row["all_instances"]) == (2, True)
+    assert run.export(tmp_path / "out", "masks") == 1
+    drawn = np.array(Image.open(next((tmp_path / "out/masks").rglob("*.png"))))
+    assert all(max(iou(drawn == level, mask) for level in (255, 254)) > 0.95 for mask in masks)
+
+
+def test_precise_outlines_are_refused_for_the_classic_models(specimens, tmp_path):
+    with pytest.raises(api.InputError, match="need the neural models"):
+        api.outline(specimens, tmp_path, precise=True, models="classic")
+
+
+@needs_networks
+@pytest.mark.slow
+def test_each_name_gets_its_own_object_in_a_picture_of_two(tmp_path):
+    ball, flower = balls([(160, 200)], size=(427, 330))[0], load_sample_image("flower.jpg")
+    is_petal = np.diff(flower[..., 1::-1].astype(int)) > 25
+    picture = np.hstack([np.where(is_petal, flower, 255)[:, 130:520], ball[..., ::-1]])
+    for name in ("flower", "ball"):
+        (tmp_path / "in" / name).mkdir(parents=True)
+        (tmp_path / "in" / name / "both.jpg").write_bytes(encoded(picture.astype(np.uint8)))
+    run = api.Run(tmp_path / "run", {"models": "neural"}, workers=1)
+    run.add(tmp_path / "in")
+    run.process()
+    tables = name_tables(open_store(tmp_path / "run"), ["width", "height", "instances"])
+    found = {row["name"]: stored_instances(row) for table in tables for row in table.to_pylist()}
+    assert [one.outline[:, 0].mean() > 390 for one in found["ball"]] == [True]
+    assert [one.outline[:, 0].mean() > 390 for one in found["flower"]] == [False]

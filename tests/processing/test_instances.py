@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_sample_image
 
 from cluster.progress import Progress
-from imglean.models.segmenters import InstanceSegmenter
+from imglean.models.fetching import local_folder
+from imglean.models.segmenters import SAM, InstanceSegmenter
 from processing.segmentation import edges, grouping
 from processing.segmentation.discs import part_discs
 from processing.shapes.detection.detection import best_posed
 from processing.shapes.naming import named_objects
-from tests.support.neural import needs_networks
+from tests.support.neural import needs_networks, needs_torch
 from tests.support.pictures import encoded
 from tests.support.scenes import balls, iou
 
@@ -118,6 +119,17 @@ def test_an_off_white_half_is_kept(segmenter, pale):
     body = np.where(np.arange(800)[:, None] < 400, [170, 40, 40], pale)
     image = cv2.GaussianBlur(np.where(truth[..., None], body, 255).astype(np.uint8), (0, 0), 0.8)
     assert iou(segmenter.trace(encoded(image)).mask() > 0, truth > 0) > 0.95
+
+
+@needs_networks
+@needs_torch
+@pytest.mark.skipif(not local_folder(SAM), reason="needs SAM 2.1: run `outline --precise` once")
+@pytest.mark.slow
+def test_precise_masks_keep_the_instances_and_have_a_key_of_their_own(segmenter):
+    rgb, masks = balls([(110, 200), (370, 200)])
+    tracing = segmenter.precise().trace(encoded(rgb))
+    assert len(tracing.outlines) == 2 and iou(tracing.mask(None) > 0, np.any(masks, axis=0)) > 0.97
+    assert segmenter.precise().fingerprint != segmenter.fingerprint
 
 
 @needs_networks
