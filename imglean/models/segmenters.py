@@ -49,7 +49,7 @@ class InstanceSegmenter(Segmenter):
 
     @property
     def fingerprint(self) -> str:
-        return " ".join(["instances 1", Dino().fingerprint, *map(weights_digest, _WEIGHTS)])
+        return " ".join(["instances 2", Dino().fingerprint, *map(weights_digest, _WEIGHTS)])
 
     def fetch(self, progress: Progress) -> None:
         Dino().fetch(progress)

@@ -17,7 +17,7 @@ def refine_edges(rgb: Pixels, log_odds: Floats) -> Floats:
     near_edge: Pixels = cv2.morphologyEx(
         (log_odds > 0).view(np.uint8), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)
     )
-    is_open = near_edge | (np.abs(log_odds) < _UNSURE)
+    is_open: Pixels = near_edge | (np.abs(log_odds) < _UNSURE)
     left, top, width, height = cv2.boundingRect(is_open)
     tiles = [
         (y, x, min(y + _TILE, top + height), min(x + _TILE, left + width))

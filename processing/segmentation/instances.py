@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from processing.arrays import Floats, Pixels
+from processing.arrays import Floats, Pixels, Points
 from processing.networks.runtime import open_session
 from processing.numeric import unit
 from processing.segmentation.grouping import cell_places, group_cells
@@ -46,7 +46,6 @@ class CoarseInstance:
     log_odds: Floats  # At the picture's size.
     is_prominent: bool
     separation: float  # From 0 to 1: how surely its cells belong to it and to no other.
-    embedding: Floats  # The mean patch token under it, as a unit vector.
 
 
 def predict_maps(rgb: Pixels, grid: int) -> Maps:
@@ -103,16 +102,21 @@ def coarse_instances(maps: Maps, prominent: Floats) -> list[CoarseInstance]:
         lead = cv2.resize(lead.clip(-8, 8)[is_object][nearest - 1], size)
         is_prominent = (in_front[own] > 0).mean() > PARAMETERS.prominent
         foreground = prominent if is_prominent else cv2.resize(maps.any_object, size)
-        weights = _shrunk(own, maps.tokens.shape[:2]) ** 2
         instances.append(
             CoarseInstance(
                 np.minimum(foreground, 1.5 * lead),
                 bool(is_prominent),
                 float((membership * (1 - rival))[own].mean()),
-                unit(np.tensordot(weights, maps.tokens, 2)),
             )
         )
     return instances
+
+
+def mean_token(maps: Maps, shares: Points) -> Floats:
+    """The mean patch token inside an outline, given as shares of the picture's sides."""
+    side = 8 * len(maps.tokens)
+    mask = cv2.fillPoly(np.zeros((side, side), np.uint8), [(shares * side).astype(np.int32)], (1,))
+    return unit(np.tensordot(_shrunk(mask, maps.tokens.shape[:2]) ** 2, maps.tokens, 2))
 
 
 def _shrunk(mask: Pixels, size: tuple[int, ...]) -> Floats:

@@ -12,7 +12,12 @@ from processing.segmentation.backdrop import against_backdrop
 from processing.segmentation.confidence import confidence_features, expected_iou, stability
 from processing.segmentation.discs import part_discs
 from processing.segmentation.edges import refine_edges, refine_up_to
-from processing.segmentation.instances import CoarseInstance, coarse_instances, find_foreground
+from processing.segmentation.instances import (
+    CoarseInstance,
+    coarse_instances,
+    find_foreground,
+    mean_token,
+)
 from processing.segmentation.masks import Segmentation, exact_mask
 from processing.segmentation.plain import sharpened_on_backdrop
 from processing.shapes.outlines import Outline, outlines_of, weight_as_main
@@ -78,7 +83,10 @@ def trace_instances(data: bytes, improve: Improver | None = None) -> Tracing:
         others = [other > 0 for other in masks if other is not log_odds]
         beside = np.any(others, axis=0) if others else np.zeros(log_odds.shape, bool)
         mask = refine_up_to(picture.rgb, log_odds)
-        outlines[instance.is_prominent] += _outlines(instance, mask, beside, is_plain)
+        outlines[instance.is_prominent] += [
+            replace(outline, embedding=mean_token(maps, outline.points / mask.shape[::-1]))
+            for outline in _outlines(instance, mask, beside, is_plain)
+        ]
     main, rest = (sorted(outlines[key], key=weight_as_main, reverse=True) for key in (True, False))
     return Tracing(main, picture, rest)
 
@@ -152,7 +160,6 @@ def _outlines(
                 flaw=flaw,
                 confidence=round(confidence, 3),
                 evidence=features,
-                embedding=instance.embedding,
             )
         )
     return outlines

@@ -17,7 +17,7 @@ class NamingParameters:
     A margin is the name's lead over its best rival, in the units of `ranking.rivals`.
     """
 
-    same_kind: float = 0.86  # The cosine of mean patch tokens from which objects share a view.
+    same_kind: float = 0.72  # The cosine of mean patch tokens from which objects share a view.
     max_views: int = 5
     crop_margin: float = 0.12  # Of the object's box.
     fade: float = 0.6  # How far the surroundings are faded to white.
