@@ -34,7 +34,7 @@ test-fast: setup
 	touch $@
 
 test-torch: .tools/torch/installed models
-	.tools/torch/bin/python -m pytest tests/torch_extra
+	.tools/torch/bin/python -m pytest tests/torch_extra tests/processing/test_instances.py tests/processing/test_shapes.py -k 'parity or torch or precise'
 
 .tools/wheel/installed: pyproject.toml $(shell git ls-files imglean crawler processing cluster)
 	$(PYTHON) -m venv .tools/wheel
@@ -68,5 +68,6 @@ minio: .tools/minio/bin/minio
 constraints:
 	$(PYTHON) -m venv --clear .tools/fresh
 	.tools/fresh/bin/python -m pip install --quiet '.[dev,torch]' 'torch==2.13.0'
+	.tools/fresh/bin/python -m pip install --quiet --no-deps supervision
 	.tools/fresh/bin/python -m pip list --format freeze --exclude imglean --exclude pip --exclude setuptools \
 		| sed 's/+cpu$$//' > constraints.txt

@@ -38,4 +38,6 @@ def sift(data, count=300_000):
         )
         if sum(map(len, found)) >= count:
             break
-    return np.random.default_rng(0).permutation(np.vstack([it for it in found if len(it)]))[:count]
+    return np.random.default_rng(0).permutation(np.vstack([part for part in found if len(part)]))[
+        :count
+    ]

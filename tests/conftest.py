@@ -23,6 +23,14 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that needs workers or an S3 server is slow, whether or not it says so."""
+    for item in items:
+        if {"warm_engine", "minio_server", "nodes"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def no_personal_environment(monkeypatch):
     for name in ("IMGLEAN_CONTACT", "SERPER_API_KEY", "FLICKR_API_KEY", "SEARXNG_URL"):

@@ -71,11 +71,11 @@ def mpeg7(data, *, seen):
 def instances(data, name, *, seen):
     """For `covers` or `turntable`: each object's gallery and query files. Every other is seen."""
     return {
-        f"{name} {it.stem}": tuple(
+        f"{name} {file.stem}": tuple(
             sorted(path.iterdir()) if path.is_dir() else [path]
-            for path in (it, data / name / "queries" / it.name)
+            for path in (file, data / name / "queries" / file.name)
         )
-        for it in sorted((data / name / "gallery").iterdir())[not seen :: 2]
+        for file in sorted((data / name / "gallery").iterdir())[not seen :: 2]
     }
 
 

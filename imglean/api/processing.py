@@ -75,9 +75,12 @@ class ProcessingMethods(RunBase):
         from imglean.report.overview import write_overview
         from imglean.stages import NAME_STAGES
         from imglean.stages.filters import excluded
+        from imglean.stages.shapes import with_chosen_segmenter
 
-        models = load_models(settings.models, settings.model, self._progress)
         values = settings.model_dump(mode="json")
+        models = with_chosen_segmenter(
+            load_models(settings.models, settings.model, self._progress), values
+        )
         index = run_stages(
             engine,
             self._store,

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from imglean.identification.answers import Identification
     from imglean.identification.building import IndexSummary
     from imglean.inputs.pictures import Paths
-    from imglean.shapes.finding import Sightings
+    from imglean.shapes.finding import ShapesInImage
 
 
 class RecognitionMethods(RunBase):
@@ -23,7 +23,7 @@ class RecognitionMethods(RunBase):
         *,
         names: Collection[str] = (),
         min_score: float = 0.5,
-    ) -> list["Sightings"]:
+    ) -> list["ShapesInImage"]:
         """Find the prototypes of `names`, or of all, in pictures, and draw them into `output`."""
         from imglean.shapes.finding import find_prototypes_in
 

@@ -115,6 +115,14 @@ class Processing:
     min_score: Annotated[
         float | None, Option(help="Drop images that score less. Default: 0.5; 0 keeps all.")
     ] = None
+    precise: Annotated[
+        bool | None,
+        Option(
+            "--precise/--no-precise",
+            show_default=False,
+            help="Improve the masks with SAM 2.1. Needs torch.",
+        ),
+    ] = None
     refit: Annotated[bool, Option("--refit", help="Learn the run's shared models anew.")] = False
 
     def settings(self) -> dict[str, Any]:
@@ -124,6 +132,7 @@ class Processing:
             "filter.without": self.without,
             "filter.keep_drawings": self.keep_drawings,
             "rank.min_score": self.min_score,
+            "shapes.precise": self.precise,
         }
 
 

@@ -10,7 +10,7 @@ from imglean.models.dino import Dino
 from imglean.models.fetching import build_graph, fetch_release
 from imglean.models.gpu import Servable, SquareEmbedder
 from imglean.models.instances import JointEmbedder
-from imglean.models.segmenters import HintedSegmenter
+from imglean.models.segmenters import InstanceSegmenter
 from imglean.models.style import LinearStyleJudge
 from processing.arrays import Floats, Pixels
 from processing.networks import siglip
@@ -91,5 +91,11 @@ class SiglipTexts(TextEmbedder):
 def build() -> Models:
     style = LinearStyleJudge("probes")
     return Models(
-        "neural", SiglipPictures(), style, HintedSegmenter(), SiglipTexts(), Dino(), JointEmbedder()
+        "neural",
+        SiglipPictures(),
+        style,
+        InstanceSegmenter(),
+        SiglipTexts(),
+        Dino(),
+        JointEmbedder(),
     )

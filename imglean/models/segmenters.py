@@ -85,6 +85,3 @@ class SamSegmenter(InstanceSegmenter):
         return trace_instances(
             data, partial(improve_with_sam, folder=fetch_release(SAM, Progress()))
         )
-
-
-HintedSegmenter = InstanceSegmenter

@@ -1,1 +1,1 @@
-"""Outlines, classes and sightings of shapes, in pictures that are not part of a run."""
+"""Outlines, classes and detections of shapes, in pictures that are not part of a run."""

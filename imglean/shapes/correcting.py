@@ -9,13 +9,13 @@ from cluster.errors import InputError
 from cluster.progress import Progress
 from imglean.dataset.corrections import Correction, Loop
 from imglean.models.base import Models
+from imglean.stages.outline import HOLE_POINTS, OUTLINE_POINTS
 from processing.arrays import Flags, Points
 from processing.images.decoding import decode
 from processing.segmentation.clicks import Click, corrected_mask, pixel_of
 from processing.shapes.polygons import resample, smoothed
 
 _SIDE = 1024
-_OUTLINE_POINTS, _HOLE_POINTS = 240, 48
 _LEAST_AREA = 25  # Pixels.
 _SAME_OBJECT = 0.5  # The IoU from which two masks are of one object.
 
@@ -75,7 +75,7 @@ def _loops(mask: Flags) -> list[Loop]:
     if not ordered or (area := cv2.contourArea(ordered[0])) < _LEAST_AREA:
         raise InputError("That click would leave no object. Click inside the object first.")
     holes = [hole for hole in ordered[1:] if cv2.contourArea(hole) > area / 100]
-    counts = [_OUTLINE_POINTS, *[_HOLE_POINTS] * len(holes)]
+    counts = [OUTLINE_POINTS, *[HOLE_POINTS] * len(holes)]
     return [
         ((resample(smoothed(loop[:, 0]), count) + 0.5) / mask.shape[::-1]).round(5).tolist()
         for loop, count in zip([ordered[0], *holes], counts, strict=True)

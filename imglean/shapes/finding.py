@@ -48,9 +48,6 @@ class ShapesInImage:
     error: str | None = None
 
 
-Sightings = ShapesInImage
-
-
 @dataclass(frozen=True)
 class _Template:
     name: str | None

@@ -20,7 +20,7 @@ CORRECTIONS = RunStage(name="corrections", version=1, compute=_read)
 def _apply(table: pa.Table, context: NameContext) -> pa.Table:
     corrected = with_corrections(table, context.own(CORRECTIONS, {}))
     is_final = corrected is table or context.own(KINDS)
-    return corrected if is_final else shapes._clustered(corrected, context)
+    return corrected if is_final else shapes.clustered(corrected, context)
 
 
 # The settings and seed that it clusters with are part of its key through the shapes stage's.

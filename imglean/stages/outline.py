@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from processing.shapes.outlines import Outline
     from processing.shapes.tracing import Tracing
 
-_OUTLINE_POINTS, _HOLE_POINTS = 240, 48
+OUTLINE_POINTS, HOLE_POINTS = 240, 48
 _CANDIDATE = pa.struct(
     [
         *INSTANCE,
@@ -54,8 +54,8 @@ def _candidate(outline: "Outline", tracing: "Tracing") -> Row:
         return bytes((points / (tracing.picture.width, tracing.picture.height)).astype("<f4").data)
 
     even = [
-        resample(smoothed(outline.points), _OUTLINE_POINTS),
-        *(resample(smoothed(hole), _HOLE_POINTS) for hole in outline.holes),
+        resample(smoothed(outline.points), OUTLINE_POINTS),
+        *(resample(smoothed(hole), HOLE_POINTS) for hole in outline.holes),
     ]
     return {
         "loops": [packed(tracing.polygon(loop)) for loop in (outline.points, *outline.holes)],

@@ -40,10 +40,10 @@ def with_chosen_segmenter(models: Models, settings: Mapping[str, Any]) -> Models
 
 def _apply(table: pa.Table, context: NameContext) -> pa.Table:
     table = with_named_objects(table, context)
-    return table if context.own(KINDS) else _clustered(table, context)
+    return table if context.own(KINDS) else clustered(table, context)
 
 
-def _clustered(table: pa.Table, context: NameContext) -> pa.Table:
+def clustered(table: pa.Table, context: NameContext) -> pa.Table:
     from processing.ranking.cut import as_probabilities
     from processing.shapes.prototypes import find_prototypes
 

@@ -43,7 +43,9 @@ def seaweedfs_server(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(params=["folder", "s3", pytest.param("seaweedfs", marks=pytest.mark.slow)])
+@pytest.fixture(
+    params=["folder", *(pytest.param(name, marks=pytest.mark.slow) for name in ("s3", "seaweedfs"))]
+)
 def store(request, tmp_path, monkeypatch):
     if request.param == "seaweedfs":
         for name, value in request.getfixturevalue("seaweedfs_server").environment.items():

@@ -24,6 +24,8 @@ from processing.clustering.partitions import serial_map
 from tests.support.commands import wait_until
 from tests.support.pictures import write_pools
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def two_workers(engine):

@@ -19,6 +19,8 @@ from tests.support.pictures import KEEP_PAINTED, encoded, write_pools
 from tests.support.runs import contents, copy_run
 from tests.support.servers import free_port
 
+pytestmark = pytest.mark.slow
+
 BLOWS = ["worker", "node", "driver", "minio"]
 
 

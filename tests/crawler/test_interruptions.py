@@ -20,6 +20,8 @@ from tests.support.pictures import jpeg
 from tests.support.runs import contents
 from tests.support.sites import Answer
 
+pytestmark = pytest.mark.slow
+
 # Commits every 0.2 s, so that a short crawl is killed between several of them.
 QUICK_COMMITS = {"crawl": {"commit_seconds": 0.2, "allow_network": "127.0.0.0/8"}}
 

@@ -6,6 +6,8 @@ from crawler.keywords.list_pages import listed_names, page_title
 from imglean import InputError, Name, Run
 from tests.support.commands import json_lines
 
+pytestmark = pytest.mark.slow
+
 LIST = """
 <div id="toc" class="toc"><ul><li><a title="Contents">A</a></li></ul></div>
 <h2>A</h2><ul>

@@ -12,6 +12,8 @@ from tests.support.commands import imglean
 from tests.support.pictures import jpeg
 from tests.support.sites import Answer, in_turn, redirect
 
+pytestmark = pytest.mark.slow
+
 MANUAL = Path(__file__).parents[2] / "docs/extending.md"
 ADDON = """
 class Addon:
@@ -23,7 +25,6 @@ ENTRY_POINTS = (
 )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("way", ["settings", "entry points"])
 def test_the_manual_s_components_take_part_in_a_crawl(site, tmp_path, way):
     for name, code in re.findall(

@@ -12,6 +12,8 @@ from tests.support.commands import wait_until
 from tests.support.pictures import jpeg
 from tests.support.servers import free_port, is_listening, missing
 
+pytestmark = pytest.mark.slow
+
 WIKI = Path("/usr/share/mediawiki")
 FILES = 55  # More than one page of results.
 

@@ -3,8 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from imglean import Run
 from imglean.demo.hosting import hosted_web
+
+pytestmark = pytest.mark.slow
 
 
 def scrapy(*arguments):

@@ -1,8 +1,12 @@
 import subprocess
 import sys
 
+import pytest
+
 import imglean
 from tests.support.pictures import write_pools
+
+pytestmark = pytest.mark.slow
 
 SCRIPT = """
 import asyncio, signal, sys
@@ -21,10 +25,10 @@ def everything(folder):
     assert run.table().num_rows >= 64 and "points" in run.table("prototypes").column_names
 
 async def as_in_a_notebook():
-    handlers = [signal.getsignal(it) for it in (signal.SIGINT, signal.SIGTERM)]
+    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
     everything("first")
     everything("second")
-    assert handlers == [signal.getsignal(it) for it in (signal.SIGINT, signal.SIGTERM)]
+    assert handlers == [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
 
 asyncio.run(as_in_a_notebook())
 """

@@ -11,6 +11,8 @@ from imglean.demo.hosting import hosted_web
 from tests.support.commands import command, imglean, json_lines
 from tests.support.pictures import write_pools
 
+pytestmark = pytest.mark.slow
+
 FIELDS = {
     *("id", "name", "source", "page_url", "status", "reason", "width", "height", "duplicate_of"),
     *(
@@ -59,7 +61,7 @@ def test_demo(tmp_path):
         ("wikipedia", "page"),
     }
     assert all(row["author"] and row["licence"] for row in rows if row["mode"] != "neighbour")
-    assert {it["name"] for it in json_lines("table", tmp_path, "prototypes")} == {
+    assert {row["name"] for row in json_lines("table", tmp_path, "prototypes")} == {
         "chair",
         "cup",
         "hammer",
@@ -102,7 +104,7 @@ def test_demo_takes_names(tmp_path):
         "filter",
         "--json",
     )
-    assert {it["name"] for it in status["names"] if it["kept"]} == {"teapot", "Épée"}
+    assert {row["name"] for row in status["names"] if row["kept"]} == {"teapot", "Épée"}
 
 
 def test_dry_run_shows_queries_and_fetches_no_image(web, wordnet, tmp_path):

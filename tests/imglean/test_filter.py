@@ -5,6 +5,7 @@ import random
 from collections import Counter
 
 import numpy as np
+import pytest
 from PIL import Image, ImageFilter
 from sklearn.datasets import load_sample_images
 
@@ -14,6 +15,8 @@ from tests.support.edits import EDITS
 from tests.support.pictures import encoded
 from tests.support.sites import redirect
 from training.graphics import graphic
+
+pytestmark = pytest.mark.slow
 
 PAGODA, FLOWER = map(Image.fromarray, load_sample_images().images)
 

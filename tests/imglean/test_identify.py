@@ -15,6 +15,8 @@ from tests.support.collection import painting, photo_of, sculpture
 from tests.support.commands import imglean, json_lines
 from tests.support.pictures import encoded, exif_at
 
+pytestmark = pytest.mark.slow
+
 CLASSIC = {"models": "classic"}
 CAPTIONS = [
     "Oval with Points, 1968-70 by Henry Moore",
@@ -275,7 +277,6 @@ def test_a_picture_seen_from_far_aside_is_matched_at_simulated_tilts(indexed, tm
     assert Run(indexed).identify(query)[0].title == "Study no. 5, after <Rain>"
 
 
-@pytest.mark.slow
 def test_the_neural_models_name_a_picture_but_not_a_stranger(tmp_path):
     run = Run(tmp_path / "run", {"models": "neural"}, workers=1)
     records = [{"picture": painting(n), "title": f"Study {n}"} for n in range(5)]

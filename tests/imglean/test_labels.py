@@ -12,6 +12,8 @@ from processing.ranking.cut import as_scores, default_cut
 from processing.ranking.feedback import FROM_APPEARANCE, FROM_MEANING, with_feedback
 from tests.support.pictures import KEEP_PAINTED, write_pools
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def processed(tmp_path_factory):

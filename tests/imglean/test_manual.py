@@ -23,8 +23,8 @@ from tests.support.pictures import encoded, write_pools
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
 TUTORIALS = [
-    ROOT / f"docs/{it}.md"
-    for it in ("first-harvest", "exports", "shapes", "identification", "python")
+    ROOT / f"docs/{entry}.md"
+    for entry in ("first-harvest", "exports", "shapes", "identification", "python")
 ]
 
 
@@ -51,9 +51,9 @@ def run_examples(pages, folder, web):
     return said
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda it: it.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda entry: entry.name)
 def test_every_command_parses_and_every_link_leads_somewhere(page):
-    for arguments in (it for it in examples(page) if isinstance(it, list)):
+    for arguments in (entry for entry in examples(page) if isinstance(entry, list)):
         command = typer.main.get_command(app)
         while hasattr(command, "commands"):
             command = command.commands[arguments.pop(0)]
@@ -63,9 +63,10 @@ def test_every_command_parses_and_every_link_leads_somewhere(page):
         assert file.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", entry).replace(" ", "-") for entry in headings]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pages", [[ROOT / "README.md"], TUTORIALS], ids=["README", "tutorials"])
 def test_the_examples_run_in_turn(tmp_path, site, pages):
     (tmp_path / "classes.txt").write_text("chair\nhammer\n")
@@ -86,7 +87,7 @@ def test_the_examples_run_in_turn(tmp_path, site, pages):
         else {"batchcomplete": True}
     )
     with hosted_web(
-        {it: [] for it in ("chair", "hammer", "Henry Moore", "Eiffel Tower")}, size=40
+        {entry: [] for entry in ("chair", "hammer", "Henry Moore", "Eiffel Tower")}, size=40
     ) as web:
         web.settings["crawl"]["providers"]["wikipedia"]["url"] = site.url
         said = run_examples(pages, tmp_path, web)

@@ -8,6 +8,8 @@ from lxml import html
 from imglean import InputError, Run
 from tests.support.pictures import KEEP_PAINTED, jpeg, write_pools
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def processed(tmp_path_factory):
@@ -78,14 +80,14 @@ def test_right_images_rank_first_and_make_the_prototypes(processed):
             row["file_name"][0] == "a" for row in [row for row in rows if row["name"] == name][:10]
         )
     prototypes = list(run.rows("prototypes"))
-    assert {it["name"] for it in prototypes} == {"chair", "hammer", "cup"}
-    for it in prototypes:
+    assert {prototype["name"] for prototype in prototypes} == {"chair", "hammer", "cup"}
+    for prototype in prototypes:
         members = [
-            row for row in rows if (row["name"], row["cluster"]) == (it["name"], it["cluster"])
+            row for row in rows if (row["name"], row["cluster"]) == (prototype["name"], prototype["cluster"])
         ]
-        assert len(members) == it["size"] and it["image_id"] in {row["id"] for row in members}
+        assert len(members) == prototype["size"] and prototype["image_id"] in {row["id"] for row in members}
         assert all(row["has_outline"] and row["file_name"][0] == "a" for row in members)
-        assert all(0 <= value <= 160 for point in it["points"] for value in point)
+        assert all(0 <= value <= 160 for point in prototype["points"] for value in point)
 
 
 def test_the_worker_count_changes_nothing(processed, tmp_path):
@@ -165,12 +167,12 @@ def test_imagefolder_holds_the_kept_bytes_with_credits(processed, tmp_path):
     run = Run(processed / "run")
     count = run.export(tmp_path)
     lines = [json.loads(line) for line in (tmp_path / "metadata.jsonl").read_text().splitlines()]
-    assert {it["source"] for it in lines} == {
+    assert {line["source"] for line in lines} == {
         row["source"] for row in run.rows() if row["status"] == "kept"
     }
     assert len(list(tmp_path.glob("*/*"))) == count == len(lines)
     assert all(
-        (tmp_path / it["file_name"]).read_bytes() == Path(it["source"]).read_bytes() for it in lines
+        (tmp_path / line["file_name"]).read_bytes() == Path(line["source"]).read_bytes() for line in lines
     )
     with pytest.raises(InputError, match="not empty"):
         run.export(tmp_path)
@@ -185,4 +187,4 @@ def test_a_run_with_nothing_usable_still_gets_its_report(tmp_path, content):
     run = Run(tmp_path / "run", KEEP_PAINTED, workers=1)
     run.add(tmp_path / "photos")
     status = run.process()
-    assert [(it.found, it.kept) for it in status.names] == [(1, 0)] and Path(status.report).exists()
+    assert [(name.found, name.kept) for name in status.names] == [(1, 0)] and Path(status.report).exists()

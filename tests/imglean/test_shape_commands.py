@@ -21,6 +21,8 @@ from tests.support.neural import needs_networks
 from tests.support.pictures import encoded
 from tests.support.scenes import balls, iou
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def specimens(tmp_path_factory):
@@ -145,7 +147,6 @@ def test_precise_outlines_are_refused_for_the_classic_models(specimens, tmp_path
 
 
 @needs_networks
-@pytest.mark.slow
 def test_each_name_gets_its_own_object_in_a_picture_of_two(tmp_path):
     ball, flower = balls([(160, 200)], size=(427, 330))[0], load_sample_image("flower.jpg")
     is_petal = np.diff(flower[..., 1::-1].astype(int)) > 25

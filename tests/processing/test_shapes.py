@@ -11,7 +11,7 @@ from imglean.stages.outline import OUTLINE
 from processing.images.decoding import decode
 from processing.retrieval.extraction import features_of
 from processing.retrieval.features import Features
-from processing.retrieval.voices import by_boundaries, by_words
+from processing.retrieval.matchers import BoundaryMatcher, match_keypoints
 from processing.segmentation import unet
 from processing.segmentation.cues import cues
 from processing.shapes.detection.detection import find_shapes
@@ -198,8 +198,8 @@ def test_a_picture_of_any_size_and_content_is_outlined_and_matched(width, height
     features = Features.unpacked(features_of(decode(data), 100).packed())
     assert np.isfinite(
         [
-            by_boundaries(features, features).log_odds,
-            by_words(features.words, features.words).log_odds,
+            BoundaryMatcher(features).match(features).strength,
+            match_keypoints(features.words, features.words).strength,
         ]
     ).all()
     assert all(

@@ -10,6 +10,8 @@ import pytest
 from imglean import Run, ShapeClassifier, classify_shapes
 from tests.support.neural import needs_networks
 
+pytestmark = pytest.mark.slow
+
 NEURAL = pytest.param("neural", marks=needs_networks)
 
 
