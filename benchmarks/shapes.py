@@ -1,6 +1,5 @@
-"""Outlines, the shape classifier, retrieval and `shapes find`, with their speeds."""
+"""Outlines, prototypes and `shapes find`, with their speeds."""
 
-import re
 import time
 from functools import partial
 
@@ -14,14 +13,12 @@ from cluster.progress import Progress
 from imglean.models import load_models
 from processing.images.decoding import decode
 from processing.shapes.contour_fragments.contexts import fragments_of
-from processing.shapes.contour_fragments.model import WORDS, Embedding, ShapeModel
-from processing.shapes.contour_fragments.retrieval import diffused
+from processing.shapes.contour_fragments.model import WORDS, Embedding
 from processing.shapes.detection.detection import SIDE
 from processing.shapes.detection.scenes import Scene, find_in_scene
 from processing.shapes.fourier import describe
-from processing.shapes.polygons import resample, smoothed
+from processing.shapes.polygons import smoothed
 from processing.shapes.tracing import trace
-from processing.threads import thread_map
 from training import object_sets, pasting, splits
 from training.general_shapes import fit_terms
 
@@ -93,73 +90,6 @@ def outlines(options):
         print(
             f"{title}: IoU {overlaps.mean():.3f} on {len(pairs)}, {overlaps[plain].mean():.3f} on {plain.sum()} plain; {each * 1000:.1f} ms each"
         )
-
-
-def mpeg7(options):
-    files = splits.mpeg7(options.data, seen=True) + splits.mpeg7(options.data, seen=False)
-    shapes, labels = thread_map(main_outline, files, None), np.arange(len(files)) // 20
-    random, results = np.random.default_rng(0), {"as they are": [], "turned": [], "cut": []}
-
-    def turned(points):
-        angle = random.uniform(0, 2 * np.pi)
-        return points @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
-
-    def cut(points):
-        return np.roll(resample(points, 500), random.integers(500), axis=0)[100:]
-
-    for split in range(options.splits):
-        is_train = np.concatenate([random.permutation(20) < 10 for _ in range(70)])
-        train, test = np.flatnonzero(is_train), np.flatnonzero(~is_train)
-        embedding, codes = Embedding.learn([shapes[index] for index in train], WORDS, split)
-        model = ShapeModel.train(embedding, codes, labels[train])
-        for (title, found), change in zip(results.items(), (np.array, turned, cut), strict=True):
-            guesses = thread_map(
-                model.outline_scores, [change(shapes[index]) for index in test], None
-            )
-            is_right = np.argmax(guesses, axis=1) == labels[test]
-            found.append((is_right.mean(), is_right[labels[test] >= 35].mean()))
-            print(f"split {split}, {title}: {is_right.mean():.2%}", flush=True)
-    for title, found in results.items():
-        print(
-            "{}: {:.2%} on all classes, {:.2%} on the unseen".format(title, *np.mean(found, axis=0))
-        )
-
-
-def bulls_eye(options):
-    files = splits.mpeg7(options.data, seen=True) + splits.mpeg7(options.data, seen=False)
-    embedding, codes = Embedding.learn(thread_map(main_outline, files, None), WORDS, 0)
-    vectors, labels = (
-        np.array([embedding.vector(code) for code in codes]),
-        np.arange(len(files)) // 20,
-    )
-    plain = vectors @ vectors.T
-    for title, likeness in {"plain": plain, "re-ranked": diffused(plain)}.items():
-        shares = (labels[np.argsort(-likeness)[:, :40]] == labels[:, None]).sum(axis=1) / 20
-        print(
-            f"{title}: {shares.mean():.2%} on all classes, {shares[700:].mean():.2%} on the unseen"
-        )
-
-
-def eth80(options):
-    """Each object is left out of the SVM. Its codebook comes from the other half of the objects."""
-    files = sorted((options.data / "silhouettes/eth80").glob("*/*"))
-    shapes = thread_map(main_outline, files, None)
-    objects = np.array([file.name.partition("-")[0] for file in files])
-    labels = np.unique([file.parent.name for file in files], return_inverse=True)[1]
-    is_seen = np.array([int(re.search(r"\d+", name)[0]) <= 5 for name in objects])
-    is_right = np.zeros(len(files), bool)
-    for half in (is_seen, ~is_seen):
-        embedding, _ = Embedding.learn([shapes[index] for index in np.flatnonzero(~half)], WORDS, 0)
-        codes = thread_map(embedding.code, shapes, None)
-        vectors = np.array([embedding.vector(code) for code in codes])
-        products = vectors @ vectors.T
-        for left_out in np.unique(objects[half]):
-            model = ShapeModel.solved(embedding, vectors, products, labels, objects != left_out)
-            used = np.flatnonzero(objects != left_out)
-            model = model.with_turn_cost([codes[index] for index in used], labels[used])
-            for at in np.flatnonzero(objects == left_out):
-                is_right[at] = model.scores(codes[at]).argmax() == labels[at]
-    print(f"{is_right.mean():.2%} on all objects, {is_right[~is_seen].mean():.2%} on the unseen")
 
 
 def mixed(options):
@@ -284,14 +214,11 @@ def speed(options):
 
 if __name__ == "__main__":
     finds = find_silhouettes, find_photographed, find_in_real_scenes
-    parts = {
-        part.__name__: part for part in (outlines, mpeg7, bulls_eye, eth80, mixed, *finds, speed)
-    }
+    parts = {part.__name__: part for part in (outlines, mixed, *finds, speed)}
     options = arguments(
         __doc__,
         list(parts),
         models={"default": "classic"},
-        splits={"type": int, "default": 10},
         empty={"type": int, "default": 30},
     )
     for part in options.only:

@@ -83,9 +83,13 @@ def test_right_images_rank_first_and_make_the_prototypes(processed):
     assert {prototype["name"] for prototype in prototypes} == {"chair", "hammer", "cup"}
     for prototype in prototypes:
         members = [
-            row for row in rows if (row["name"], row["cluster"]) == (prototype["name"], prototype["cluster"])
+            row
+            for row in rows
+            if (row["name"], row["cluster"]) == (prototype["name"], prototype["cluster"])
         ]
-        assert len(members) == prototype["size"] and prototype["image_id"] in {row["id"] for row in members}
+        assert len(members) == prototype["size"] and prototype["image_id"] in {
+            row["id"] for row in members
+        }
         assert all(row["has_outline"] and row["file_name"][0] == "a" for row in members)
         assert all(0 <= value <= 160 for point in prototype["points"] for value in point)
 
@@ -172,7 +176,8 @@ def test_imagefolder_holds_the_kept_bytes_with_credits(processed, tmp_path):
     }
     assert len(list(tmp_path.glob("*/*"))) == count == len(lines)
     assert all(
-        (tmp_path / line["file_name"]).read_bytes() == Path(line["source"]).read_bytes() for line in lines
+        (tmp_path / line["file_name"]).read_bytes() == Path(line["source"]).read_bytes()
+        for line in lines
     )
     with pytest.raises(InputError, match="not empty"):
         run.export(tmp_path)
@@ -187,4 +192,6 @@ def test_a_run_with_nothing_usable_still_gets_its_report(tmp_path, content):
     run = Run(tmp_path / "run", KEEP_PAINTED, workers=1)
     run.add(tmp_path / "photos")
     status = run.process()
-    assert [(name.found, name.kept) for name in status.names] == [(1, 0)] and Path(status.report).exists()
+    assert [(name.found, name.kept) for name in status.names] == [(1, 0)] and Path(
+        status.report
+    ).exists()
