@@ -14,7 +14,7 @@ from processing.segmentation import edges, grouping
 from processing.segmentation.discs import part_discs
 from processing.shapes.detection.detection import best_posed
 from processing.shapes.naming import named_objects
-from tests.support.neural import needs_networks, needs_torch
+from tests.support.neural import needs_networks
 from tests.support.pictures import encoded
 from tests.support.scenes import balls, iou
 
@@ -122,10 +122,10 @@ def test_an_off_white_half_is_kept(segmenter, pale):
 
 
 @needs_networks
-@needs_torch
 @pytest.mark.skipif(not local_folder(SAM), reason="needs SAM 2.1: run `outline --precise` once")
 @pytest.mark.slow
 def test_precise_masks_keep_the_instances_and_have_a_key_of_their_own(segmenter):
+    pytest.importorskip("torch")
     rgb, masks = balls([(110, 200), (370, 200)])
     tracing = segmenter.precise().trace(encoded(rgb))
     assert len(tracing.outlines) == 2 and iou(tracing.mask(None) > 0, np.any(masks, axis=0)) > 0.97
