@@ -4,4 +4,4 @@ resources: [cluster.yaml, network-policy.yaml]
 images:
   - name: imglean
     newName: registry.example.com/imglean  # Where you pushed the image.
-    newTag: 0.1.0
+    newTag: 0.2.0

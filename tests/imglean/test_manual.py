@@ -40,6 +40,7 @@ def examples(page):
 
 def run_examples(pages, folder, web):
     """Give what each command printed, by its first two words."""
+    web.settings["crawl"].pop("limit", None)  # It would be a cap on `--want`.
     (folder / "web.yaml").write_text(json.dumps(web.settings))
     said = {}
     for example in (example for page in pages for example in examples(page)):
