@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from cluster.errors import InputError
+from imglean.cli.terminal import reserve_stdout
 from imglean.dataset.steps import STEPS
 from imglean.models import MODELS
 
@@ -76,6 +77,8 @@ class Common:
         from imglean.run import Run
 
         settings = self.settings(*flags)
+        if self.cluster:
+            reserve_stdout()
         return Run(
             location, settings, workers=self.workers, cluster=self.cluster, progress=progress
         )

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Protocol, Self, TextIO, TypeVar
 
 import orjson
 import typer
@@ -18,6 +18,19 @@ if TYPE_CHECKING:
 
 _BAR = 24
 _LOG_SECONDS = 10  # Between lines, where standard error is no terminal.
+
+_reserved: list[TextIO] = []  # Standard output, once only results may use it.
+
+
+def reserve_stdout() -> None:
+    """Send what libraries print to standard error. Ray prints a cluster's faults."""
+    if not _reserved:
+        _reserved.append(sys.stdout)
+        sys.stdout = sys.stderr
+
+
+def _results() -> TextIO:
+    return _reserved[0] if _reserved else sys.stdout
 
 
 def printable(text: str) -> str:
@@ -77,12 +90,12 @@ class TerminalProgress(Progress):
 
 def print_json_lines(values: Iterable[object]) -> None:
     for value in values:
-        sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE))
-    sys.stdout.buffer.flush()
+        _results().buffer.write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE))
+    _results().buffer.flush()
 
 
 def say(line: str) -> None:
-    typer.echo(printable(line))
+    typer.echo(printable(line), _results())
 
 
 class ImageResult(Protocol):
@@ -128,7 +141,7 @@ def print_status(status: "Status", as_json: bool) -> None:
     for remark in status.remarks:
         say(remark)
     if status.report:
-        typer.echo(f"Report: {status.report}")
+        say(f"Report: {status.report}")
 
 
 def _print_names(names: Sequence["NameStatus"]) -> None:

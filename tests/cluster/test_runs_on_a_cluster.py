@@ -43,15 +43,16 @@ def strike(blow, driver, nodes, minio):
 
 
 def survive(blow, arguments, is_under_way, nodes, minio):
-    driver = start(*arguments)
+    driver = start(*arguments, "--json", stdout=subprocess.PIPE)
     wait_until(lambda: is_under_way() or driver.poll() is not None)
     assert driver.poll() is None, driver.stderr.read()
     strike(blow, driver, nodes, minio)
-    errors = driver.communicate(timeout=150)[1]
+    printed, errors = driver.communicate(timeout=150)
     if blow == "driver":
         imglean(*arguments)
     else:
         assert driver.returncode == 0, errors
+        assert "names" in json.loads(printed)  # Ray's reports of the fault are not in it.
 
 
 @pytest.fixture(scope="module")
