@@ -12,7 +12,8 @@ COPY imglean imglean
 COPY crawler crawler
 COPY processing processing
 COPY cluster cluster
-RUN pip install --no-cache-dir --constraint constraints.txt . 'ray[default]' \
+ARG EXTRAS=""
+RUN pip install --no-cache-dir --constraint constraints.txt ".$EXTRAS" 'ray[default]' \
     && useradd --create-home --uid 1000 imglean
 
 USER 1000

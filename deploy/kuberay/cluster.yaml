@@ -18,12 +18,14 @@ spec:
       num-cpus: "0"
     template:
       spec:
-        securityContext: { runAsNonRoot: true }
+        securityContext: { runAsNonRoot: true, fsGroup: 1000 }
+        volumes: [{ name: models }]  # An emptyDir, unless the component shared-models fills it in.
         containers:
           - name: head
             image: imglean
             envFrom: [{ secretRef: { name: imglean } }]
             env: *authentication
+            volumeMounts: [{ name: models, mountPath: /home/imglean/.cache }]
             resources:
               requests: { cpu: "1", memory: 4Gi }
               limits: { cpu: "2", memory: 4Gi }
@@ -35,12 +37,14 @@ spec:
       rayStartParams: {}
       template:
         spec:
-          securityContext: { runAsNonRoot: true }
+          securityContext: { runAsNonRoot: true, fsGroup: 1000 }
+          volumes: [{ name: models }]
           containers:
             - name: worker
               image: imglean
               envFrom: [{ secretRef: { name: imglean } }]
               env: *authentication
+              volumeMounts: [{ name: models, mountPath: /home/imglean/.cache }]
               resources:
                 requests: { cpu: "4", memory: 6Gi }
                 limits: { cpu: "4", memory: 6Gi }
