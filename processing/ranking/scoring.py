@@ -73,11 +73,15 @@ def against_other_names(
     if not len(negatives.others):
         return scores
     _, owners, counts = np.unique(negatives.other_names, return_inverse=True, return_counts=True)
-    levels = [
-        np.percentile(scores.others[owners == name], SCORING.confusable_percentile)
-        for name in range(len(counts))
-    ]
+    levels = _percentile_by_group(scores.others, owners, SCORING.confusable_percentile)
     # A name that makes up much of the negatives holds its own scores down to about zero.
     thresholds = SCORING.confusable_threshold - 2 * counts / (len(owners) + len(scores.generic))
     is_confusable = levels > np.maximum(thresholds, SCORING.min_confusable_threshold)
     return against(negatives.others[~is_confusable[owners]]) if is_confusable.any() else scores
+
+
+def _percentile_by_group(values: Floats, groups: Integers, percentile: float) -> Floats:
+    """`np.percentile` of each group, in one sort. Groups are numbered from 0, without gaps."""
+    counts = np.bincount(groups)
+    places = np.cumsum(counts) - counts + (counts - 1) * percentile / 100
+    return np.interp(places, np.arange(len(values)), values[np.lexsort((values, groups))])

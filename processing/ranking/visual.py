@@ -53,7 +53,7 @@ def visual_scores(
     features: Floats, positives: Integers, others: Floats, generic: Floats
 ) -> VisualScores:
     """Score each row of `features`, of which those at `positives` are taken to be mostly right."""
-    negatives = np.vstack([*others, generic])
+    negatives = np.vstack([others, generic]) if len(others) else generic
     count, centre = len(positives), negatives.mean(axis=0)
     features = unit(features - centre)
     train = np.vstack([features[positives], unit(negatives - centre)])
