@@ -3,8 +3,11 @@
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from operator import length_hint
 from typing import Any, Self, TypeVar
 
 from cluster.errors import ImgleanError
@@ -42,6 +45,23 @@ class Worker(ABC):
         """Start a call. The future raises the function's own exception, or `WorkerLost`."""
 
 
+@dataclass(frozen=True)
+class Backlog:
+    """The tasks that no worker has started, and the time that one worker would need for them."""
+
+    tasks: int = 0
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    future: Future[Any]
+    index: int
+    task: Any
+    number: int
+    started: float
+
+
 class Engine(ABC):
     @abstractmethod
     def workers(self) -> list[Worker]:
@@ -50,6 +70,13 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None:
         """End the workers, whatever they are doing."""
+
+    def gpu_workers(self) -> AbstractContextManager[list[Worker]]:
+        """Hold a worker on each free GPU of a cluster. Other workers can submit calls to them."""
+        return nullcontext([])
+
+    def scale_for(self, backlog: Backlog, busy: Collection[Worker]) -> None:  # noqa: B027
+        """Hear how much work is waiting. An engine that can grow or shrink does so."""
 
     def wait_for_workers(self) -> list[Worker]:
         while not (workers := self.workers()):
@@ -75,38 +102,49 @@ class Engine(ABC):
         A task whose worker is lost runs again, so tasks must be safe to repeat. An exception in
         `function` is raised here, with the worker's traceback as its cause.
         """
+        expected = length_hint(tasks)
         fresh = ((index, task, 1) for index, task in enumerate(tasks))
         waiting: deque[tuple[int, Any, int]] = deque()
-        running: dict[Worker, tuple[Future[T], int, Any, int]] = {}
+        running: dict[Worker, _Attempt] = {}
         results: dict[int, T] = {}
+        spent = 0.0  # By the attempts that have ended.
 
         def has_work() -> bool:
             if not waiting and (task := next(fresh, None)):
                 waiting.append(task)
             return bool(waiting)
 
+        def backlog() -> Backlog:
+            begun = len(results) + len(running)
+            count = max(expected - begun, has_work())
+            so_far = spent + sum(time.monotonic() - one.started for one in running.values())
+            return Backlog(count, count * so_far / max(begun, 1))
+
         while has_work() or running:
             for worker in self.workers() if waiting else ():
                 if worker not in running and has_work():
-                    index, task, attempt = waiting.popleft()
-                    running[worker] = worker.submit(function, task), index, task, attempt
+                    index, task, number = waiting.popleft()
+                    future = worker.submit(function, task)
+                    running[worker] = _Attempt(future, index, task, number, time.monotonic())
+            self.scale_for(backlog(), running)
             if not running:
                 time.sleep(0.2)
-            wait([future for future, *_ in running.values()], 1, FIRST_COMPLETED)
-            for worker in [worker for worker, (future, *_) in running.items() if future.done()]:
-                future, index, task, attempt = running.pop(worker)
+            wait([attempt.future for attempt in running.values()], 1, FIRST_COMPLETED)
+            for worker in [worker for worker in running if running[worker].future.done()]:
+                attempt = running.pop(worker)
+                spent += time.monotonic() - attempt.started
                 try:
-                    results[index] = future.result()
+                    results[attempt.index] = attempt.future.result()
                 except WorkerLost as error:
-                    if attempt < _ATTEMPTS:
-                        waiting.append((index, task, attempt + 1))
+                    if attempt.number < _ATTEMPTS:
+                        waiting.append((attempt.index, attempt.task, attempt.number + 1))
                         continue
                     if not allow_crashes:
                         raise ImgleanError(
                             f"A task killed its worker {_ATTEMPTS} times, "
                             f"perhaps for lack of memory. {error}"
                         ) from error
-                    results[index] = CRASHED
+                    results[attempt.index] = CRASHED
                 if on_done:
                     on_done(len(results))
         return [results[index] for index in range(len(results))]

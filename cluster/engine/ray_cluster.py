@@ -1,19 +1,20 @@
 """Workers as actors on a Ray cluster that is already running. This never starts Ray."""
 
 import logging
+import math
 import os
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, wait
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from cluster.engine.base import WORKER_ENVIRONMENT, Engine, T, Worker, WorkerLost
+from cluster.engine.base import WORKER_ENVIRONMENT, Backlog, Engine, T, Worker, WorkerLost
 from cluster.engine.node_check import find_fault, installation, marker_in
 from cluster.errors import ImgleanError, InputError
 from cluster.progress import Progress
@@ -21,6 +22,11 @@ from cluster.store import Store
 
 _POLL_SECONDS = 2  # Between checks of the cluster's size.
 _STARTUP_SECONDS = 30  # For the first workers, whose cores another job may hold.
+_BACKLOG_SECONDS = (
+    120  # Of work for each worker. With less, a new node would come too late to help.
+)
+_IDLE_SECONDS = 30  # Before a worker that has nothing left to do gives up its core.
+_MIN_GROWTH = 8  # Workers that may be asked for at once. A larger cluster may double.
 
 
 def _actor_class() -> Any:
@@ -86,6 +92,8 @@ class RayEngine(Engine):
         self._checks: dict[RayWorker, Future[str | None]] = {}  # Each gives a fault, or None.
         self._faults: set[str] = set()
         self._polled = 0.0
+        self._needed = 0  # Workers, for the backlog.
+        self._idle_since: dict[Worker, float] = {}
         try:
             self._wait_for_checks()
         except BaseException:
@@ -93,24 +101,47 @@ class RayEngine(Engine):
             raise
 
     def workers(self) -> list[Worker]:
+        self._idle_since.clear()  # Whoever asks has work for them.
         for worker in [worker for worker in self._checks if worker.is_lost]:
-            worker.close()
-            del self._checks[worker]
-            self._polled = 0
+            self._release(worker)
         if time.monotonic() - self._polled > _POLL_SECONDS:
             self._polled = time.monotonic()
-            wanted = self._count or max(int(ray.cluster_resources().get("CPU", 0)), 1)
-            for _ in range(wanted - len(self._checks)):
-                self._add_worker()
+            self._resize()
         # A faulty node's actors stay, idle, or Ray would place their successors there again.
         for fault in self._found_faults() - self._faults:
             self._faults.add(fault)
             self._progress.note(f"{fault} It is left out.")
-        return [
-            worker
-            for worker, check in self._checks.items()
-            if check.done() and not worker.is_lost and not check.result()
-        ]
+        return _ready(self._checks)
+
+    @contextmanager
+    def gpu_workers(self) -> Iterator[list[Worker]]:
+        on_gpu = self._actor_class.options(num_cpus=0, num_gpus=1)
+        free = int(ray.available_resources().get("GPU", 0))
+        checks = {(worker := RayWorker(on_gpu.remote())): self._check(worker) for _ in range(free)}
+        try:
+            wait(checks.values(), _STARTUP_SECONDS)
+            yield _ready(checks)
+        finally:
+            for worker in checks:
+                worker.close()
+
+    def scale_for(self, backlog: Backlog, busy: Collection[Worker]) -> None:
+        """Ask for workers while there is a long backlog, and let idle ones go once there is none.
+
+        A worker that finds no free core stays pending, which is what makes an autoscaler add a
+        node. Unlike `request_resources`, that request ends with the driver.
+        """
+        self._needed = min(backlog.tasks + len(busy), math.ceil(backlog.seconds / _BACKLOG_SECONDS))
+        if backlog.tasks:
+            return
+        if not self._count and not all(check.done() for check in self._checks.values()):
+            self._cancel_pending(self._wanted())
+        now, earlier = time.monotonic(), self._idle_since
+        idle = [worker for worker in _ready(self._checks) if worker not in busy]
+        self._idle_since = {worker: earlier.get(worker, now) for worker in idle}
+        for worker in list(self._checks):
+            if now - self._idle_since.get(worker, now) > _IDLE_SECONDS:
+                self._release(worker)
 
     def close(self) -> None:
         while self._checks:
@@ -132,9 +163,29 @@ class RayEngine(Engine):
             fault for check in self._checks.values() if check.done() and (fault := check.result())
         }
 
-    def _add_worker(self) -> None:
-        worker = RayWorker(self._actor_class.remote())
-        check = self._checks[worker] = Future()
+    def _wanted(self) -> int:
+        cores = int(ray.cluster_resources().get("CPU", 0))
+        return self._count or max(cores, min(self._needed, cores + max(cores, _MIN_GROWTH)), 1)
+
+    def _resize(self) -> None:
+        self._cancel_pending(wanted := self._wanted())
+        while len(self._checks) < wanted:
+            worker = RayWorker(self._actor_class.remote())
+            self._checks[worker] = self._check(worker)
+
+    def _cancel_pending(self, wanted: int) -> None:
+        """Give up the newest of the workers that have not started, until `wanted` are left."""
+        for worker, check in reversed(list(self._checks.items())):
+            if len(self._checks) > wanted and not check.done():
+                self._release(worker)
+
+    def _release(self, worker: RayWorker) -> None:
+        worker.close()
+        del self._checks[worker]
+        self._polled = 0
+
+    def _check(self, worker: RayWorker) -> Future[str | None]:
+        check: Future[str | None] = Future()
 
         def run_check() -> None:
             try:
@@ -145,6 +196,7 @@ class RayEngine(Engine):
                 check.set_exception(error)
 
         threading.Thread(target=run_check, daemon=True).start()
+        return check
 
     def _fault_of(self, worker: RayWorker) -> str | None:
         node = worker.node()
@@ -155,6 +207,14 @@ class RayEngine(Engine):
                 cause = str(error).strip().rpartition("\n")[2]
                 fault = f"cannot load imglean {installation()}: {cause}"
         return fault and f"Node {node} {fault}"
+
+
+def _ready(checks: dict[RayWorker, Future[str | None]]) -> list[Worker]:
+    return [
+        worker
+        for worker, check in checks.items()
+        if check.done() and not worker.is_lost and not check.result()
+    ]
 
 
 def _join(address: str) -> bool:

@@ -14,6 +14,7 @@ from processing.arrays import Floats, Pixels
 from processing.weights import weights_digest
 
 if TYPE_CHECKING:
+    from cluster.engine import Engine
     from processing.shapes.tracing import Tracing
 
 
@@ -51,8 +52,10 @@ class PictureEmbedder(Model):
         """Embeddings that stand for pictures of all sorts. Only a model without text needs them."""
         return np.empty((0, 0), np.float32)
 
-    def accelerated(self) -> AbstractContextManager["PictureEmbedder"]:
-        """The same model for the length of a job, served from this machine's GPUs if it can be."""
+    def accelerated(
+        self, engine: "Engine", progress: Progress
+    ) -> AbstractContextManager["PictureEmbedder"]:
+        """The same model for the length of a job, served from GPUs if it can be."""
         return nullcontext(self)
 
 

@@ -88,7 +88,8 @@ def run_image_stages(
     _fetch_models(pending, models, progress)
     label = ", ".join(dict.fromkeys(stage.label for stage in pending))
     embeds = any(models.pictures in stage.models_in(models) for stage in pending)
-    with models.pictures.accelerated() if embeds else nullcontext(models.pictures) as pictures:
+    model = models.pictures
+    with model.accelerated(engine, progress) if embeds else nullcontext(model) as pictures:
         tasks = [replace(task, models=replace(models, pictures=pictures)) for task in tasks]
         _run_tasks(engine, tasks, [shards[task.shard] for task in tasks], label, progress)
 

@@ -2,15 +2,15 @@
 
 import json
 import os
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
 from imglean import ImgleanError, InputError, Run
 from imglean.demo.hosting import hosted_web
-from imglean.models.gpu import Servable, served_from_gpus
+from imglean.models.gpu import served_from_gpus
 from tests.support.commands import imglean
+from tests.support.embedders import Probe, embed_level
 from tests.support.pictures import write_pools
 
 pytestmark = pytest.mark.slow
@@ -50,31 +50,6 @@ def test_a_model_that_is_no_folder_or_id_is_refused(tmp_path):
     Run(tmp_path / "run").add(write_pools(tmp_path / "photos", ["cup"], 1, 0))
     with pytest.raises(InputError, match=r"torch extra|neither a folder nor an ID"):
         Run(tmp_path / "run", {"models": "neural", "model": "./absent"}).process()
-
-
-@dataclass(frozen=True)
-class Probe(Servable):
-    """Its embedding is a picture's level, the device's number, and the process that made it."""
-
-    side, fingerprint = 8, "probe"
-
-    def embed(self, pictures):
-        return self.embed_by(self.on_device("-1"), pictures)
-
-    def embed_by(self, network, pictures):
-        return network(np.array(pictures))
-
-    def on_device(self, device):
-        def network(squares):
-            if squares.max() == 255:
-                raise RuntimeError("out of memory")
-            return np.array([[square.mean(), int(device), os.getpid()] for square in squares])
-
-        return network
-
-
-def embed_level(task):
-    return task[0].embed([np.full((8, 8, 3), task[1], np.uint8)] * 2)
 
 
 def test_workers_feed_one_model_copy_for_each_gpu_in_batches(warm_engine):
