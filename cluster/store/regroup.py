@@ -1,7 +1,8 @@
 """Regroup rows by a key, without any one process holding them all.
 
 Each task scatters its table into one object with a section for each bucket. A later task gathers
-one bucket from all those objects with ranged reads.
+one bucket from all those objects with ranged reads. Where objects and buckets are both many, a
+merge in between makes the sections fewer and larger.
 """
 
 import itertools
@@ -38,19 +39,28 @@ def scatter(store: Store, key: str, table: pa.Table, by: str | Integers, buckets
     order = np.argsort(places, kind="stable")
     edges = np.searchsorted(places[order], np.arange(buckets + 1))
     table = table.take(order)
-    sections = [_serialised(table.slice(a, b - a)) for a, b in itertools.pairwise(edges)]
-    offsets = np.cumsum([(buckets + 1) * _OFFSET.itemsize, *map(len, sections)], dtype=_OFFSET)
-    store.write(key, [offsets.tobytes(), *sections])
+    _write(store, key, [_serialised(table.slice(a, b - a)) for a, b in itertools.pairwise(edges)])
+
+
+def merge(store: Store, key: str, sources: Iterable[str], buckets: int, wanted: range) -> None:
+    """Join the buckets `wanted` of several objects into one object that has only those buckets."""
+    pieces: list[list[pa.Table]] = [[] for _ in wanted]
+    for source in sources:
+        offsets = _offsets(store, source, buckets)[wanted.start : wanted.stop + 1]
+        first, length = offsets[0], offsets[-1] - offsets[0]
+        data = _read(store, Section(source, first, length)) if length else b""
+        for tables, (start, end) in zip(pieces, itertools.pairwise(offsets), strict=True):
+            if end > start:
+                tables.append(_parsed(store, source, data[start - first : end - first]))
+    joined = (pa.concat_tables(tables).combine_chunks() if tables else () for tables in pieces)
+    _write(store, key, [_serialised(table) for table in joined])
 
 
 def find_sections(store: Store, keys: Iterable[str], buckets: int) -> list[list[Section]]:
     """Find where the rows of each bucket lie, in the order of `keys`."""
     found: list[list[Section]] = [[] for _ in range(buckets)]
     for key in keys:
-        header = _read(store, Section(key, 0, (buckets + 1) * _OFFSET.itemsize))
-        offsets = np.frombuffer(header, _OFFSET).tolist()
-        if offsets[0] != len(header) or offsets != sorted(offsets):
-            raise DamageError(store.location, key, "is damaged")
+        offsets = _offsets(store, key, buckets)
         for sections, start, end in zip(found, offsets, offsets[1:], strict=False):
             if end > start:
                 sections.append(Section(key, start, end - start))
@@ -74,11 +84,29 @@ def check_scattered(store: Store, key: str) -> bool:
     return True
 
 
+def _write(store: Store, key: str, sections: Sequence[bytes]) -> None:
+    header_size = (len(sections) + 1) * _OFFSET.itemsize
+    offsets = np.cumsum([header_size, *map(len, sections)], dtype=_OFFSET)
+    store.write(key, [offsets.tobytes(), *sections])
+
+
+def _offsets(store: Store, key: str, buckets: int) -> list[int]:
+    header = _read(store, Section(key, 0, (buckets + 1) * _OFFSET.itemsize))
+    offsets: list[int] = np.frombuffer(header, _OFFSET).tolist()
+    if offsets[0] != len(header) or offsets != sorted(offsets):
+        raise DamageError(store.location, key, "is damaged")
+    return offsets
+
+
 def _parse(store: Store, section: Section) -> pa.Table:
+    return _parsed(store, section.key, _read(store, section))
+
+
+def _parsed(store: Store, key: str, data: bytes) -> pa.Table:
     try:
-        return pa.ipc.open_stream(_read(store, section)).read_all()
+        return pa.ipc.open_stream(data).read_all()
     except (pa.ArrowInvalid, OSError) as error:
-        raise DamageError(store.location, section.key, "is damaged") from error
+        raise DamageError(store.location, key, "is damaged") from error
 
 
 def _read(store: Store, section: Section) -> bytes:

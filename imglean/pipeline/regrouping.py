@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +13,7 @@ from cluster.engine import Engine
 from cluster.run.rows import SCHEMA
 from cluster.run.snapshots import Segment, find_segments, read_segment
 from cluster.store import Store
-from cluster.store.regroup import Section, find_sections, scatter
+from cluster.store.regroup import Section, find_sections, merge, scatter
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.keys import digest
 from imglean.dataset.results import moved_rows
@@ -24,6 +25,8 @@ _BATCH_BYTES = 1 << 20  # Of row files.
 _BATCH_FILES = 16
 _ROWS_IN_BUCKET = 4000
 _MIN_BUCKETS, _MAX_BUCKETS = 16, 4096
+_MIN_BUCKETS_TO_MERGE = 64
+_CHANGING_BATCHES = 2  # The last row files, and the moved rows.
 
 Batch = tuple[str, ...]  # Consecutive row files.
 
@@ -112,7 +115,35 @@ def regroup(engine: Engine, store: Store, census: Census, view: View) -> list[li
         for batch in census.batches
     }
     keys = run_missing(engine, store, f"parts/by-name/{view.name}", _scatter_batch, tasks)
-    return find_sections(store, keys, census.buckets)
+    if census.buckets < _MIN_BUCKETS_TO_MERGE:
+        return find_sections(store, keys, census.buckets)
+    return _merged_sections(engine, store, f"parts/merged/{view.name}", keys, census.buckets)
+
+
+def _merged_sections(
+    engine: Engine, store: Store, folder: str, keys: list[str], buckets: int
+) -> list[list[Section]]:
+    """The second pass of a large shuffle, which saves a read for each batch and bucket.
+
+    Each full group of about sqrt(buckets) batches is cut anew into as many objects, each with a
+    range of the buckets. A task thus holds as much as one batch, and a top-up redoes no merge.
+    """
+    size = 1 << (buckets.bit_length() - 1) // 2
+    width, settled = buckets // size, max(len(keys) - _CHANGING_BATCHES, 0) // size * size
+    tasks = {
+        digest(group, first): (store, group, buckets, range(first, first + width))
+        for group in (keys[start : start + size] for start in range(0, settled, size))
+        for first in range(0, buckets, width)
+    }
+    merged = run_missing(engine, store, folder, _merge_batches, tasks)
+    by_range = (find_sections(store, merged[number::size], width) for number in range(size))
+    rest = find_sections(store, keys[settled:], buckets)
+    return [old + new for old, new in zip(chain.from_iterable(by_range), rest, strict=True)]
+
+
+def _merge_batches(task: tuple[str, Store, list[str], int, range]) -> None:
+    key, store, sources, buckets, wanted = task
+    merge(store, key, sources, buckets, wanted)
 
 
 def run_missing(
