@@ -168,9 +168,12 @@ def test_an_index_on_ray_and_s3_answers_as_the_laptop_s_and_is_reviewed_and_expo
         remote.identify(query) == local.identify(query)
         and local.identify(query)[0].name == "work 2"
     )
+    asked = {"names": ["work 2"], "view": "kept", "filters": {}}
     with remote.serve() as server:
-        view = json.load(urlopen(f"{server.url}api/view", b'{"name": "work 2", "view": "kept"}'))
-        assert urlopen(f"{server.url}pictures/{view['snapshot']}/0").read().startswith(b"\xff\xd8")
+        picture = remote.identify(query)[0].matches[0].id
+        view = json.load(urlopen(f"{server.url}api/view", json.dumps(asked).encode()))
+        assert view["count"] == 1
+        assert urlopen(f"{server.url}pictures/{picture}/160").read().startswith(b"\xff\xd8")
     remote.label("work 2", remote.identify(query)[0].matches[0].id, False)
     assert remote.export(exported := minio.new_location(), "webdataset") == 5
     assert list(open_store(exported).list()) == ["00000.tar", "README.md", "attribution.csv"]
