@@ -56,6 +56,7 @@ if __name__ == "__main__":
         local={"action": "store_true", "help": "leave out Ray"},
     )
     count = options.images
+    os.environ["IMGLEAN_MODELS"] = "classic"  # The networks would hide the cost of the engine.
     with scratch() as folder:
         for name, size in {"small": count // 10, "large": count}.items():
             photos = write_corpus(

@@ -1,6 +1,8 @@
 """Each command's time and peak memory on generated images, and on ten times as many."""
 
+import sys
 import time
+from functools import partial
 
 import imglean
 from benchmarks.corpus import write_corpus
@@ -17,16 +19,20 @@ def commands(folder, photos, few):
     yield "process again", ["process", run]
     yield "status", ["status", run]
     yield "table", ["table", run, "images"]
+    yield "search", ["search", run, "a red chair"]
+    yield "audit", ["audit", run]
+    yield "verify", ["verify", run]
     for format in FORMATS:
         yield f"export {format}", ["export", run, folder / format, "--format", format]
     yield "index", ["index", run]
     yield "index again", ["index", run]
     yield "identify *", ["identify", run, few]
     yield "outline *", ["outline", few, "-o", folder / "masks"]
-    name = next(imglean.Run(run).rows("prototypes"))["name"]
-    yield "shapes find *", ["shapes", "find", run, few, "--name", name]
+    if prototype := next(imglean.Run(run).rows("prototypes"), None):
+        yield "shapes find *", ["shapes", "find", run, few, "--name", prototype["name"]]
     yield "shapes train *", ["shapes", "train", few, "-o", model]
     yield "shapes classify *", ["shapes", "classify", model, few]
+    yield "compact", ["compact", run]
 
 
 if __name__ == "__main__":
@@ -44,8 +50,14 @@ if __name__ == "__main__":
                 costs.setdefault(title, []).append(
                     f"{cost.seconds:.1f} s, {cost.total_megabytes:.0f} MB"
                 )
+                print(f"{count} images, {title}: {costs[title][-1]}", file=sys.stderr)
             run, photo = imglean.Run(folder / "run"), next(few.glob("*/*"))
-            calls = {"table": run.table, "similar": lambda run=run, photo=photo: run.similar(photo)}
+            calls = {
+                "table": run.table,
+                "similar": partial(run.similar, photo),
+                "search": partial(run.search, "a red chair"),
+                "identify": partial(run.identify, photo),
+            }
             for title, call in calls.items():
                 call()
                 started = time.perf_counter()
