@@ -23,6 +23,7 @@ from imglean.pipeline.runner import image_stages_for
 from imglean.report.name_page import NAME_PAGES
 from imglean.settings import Settings
 from imglean.stages import NAME_STAGES
+from imglean.stages.shapes import with_chosen_segmenter
 
 _POLL_SECONDS = 5.0
 _NICENESS = 10
@@ -52,7 +53,9 @@ def measuring_ahead(
                         read_table(store, key, ["shard"])["shard"].drop_null().to_pylist()
                     )
                 if shards:
-                    models = models or load_models(settings.models, settings.model, quiet)
+                    models = models or with_chosen_segmenter(
+                        load_models(settings.models, settings.model, quiet), settings.model_dump()
+                    )
                     stages = image_stages_for(NAME_STAGES, NAME_PAGES, until, models)
                     timeout = settings.image_timeout
                     run_image_stages(engine, store, models, stages, shards, timeout, quiet)
