@@ -5,13 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from cluster.errors import InputError
 from cluster.run.rows import Row
 from cluster.store import Store
 from imglean.audit.findings import KINDS, Audit
 from imglean.paths import Location
+from imglean.report.templating import templates_of
 from imglean.report.thumbnails import data_url, stored_thumbnails, visible_thumbnail
 
 RUN_PAGE = "report/audit.html"
@@ -43,14 +42,8 @@ def render_page(store: Store, audit: Audit, rows: list[Row]) -> bytes:
     shown = {kind: audit.of_kind(kind)[:_FINDINGS] for kind in KINDS}
     ids = {image for kind in KINDS for found in shown[kind] for image in found.ids[:_PICTURES]}
     by_id = {row["id"]: row for row in rows if row["id"] in ids and row["shard"]}
-    environment = Environment(
-        loader=PackageLoader("imglean.audit"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("audit.html").render(
+    template = templates_of("imglean.audit").get_template("audit.html")
+    page = template.render(
         audit=audit,
         kinds=KINDS,
         shown=shown,

@@ -6,7 +6,6 @@ whatever models the run uses later.
 
 import re
 import time
-import uuid
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
@@ -19,6 +18,7 @@ from pydantic import BaseModel, Field, ValidationError
 from cluster.errors import DamageError
 from cluster.store import Store
 from imglean.dataset.columns import updated
+from imglean.dataset.keys import timed_key
 
 Loop = list[tuple[float, float]]  # Points as shares of the picture's width and height.
 
@@ -47,7 +47,7 @@ def append_correction(
 ) -> None:
     """Store a picture's correction in place of any earlier one. None takes it back."""
     last = max(correction_files(store).values(), default=0)
-    key = f"{_FOLDER}/{max(time.time_ns(), last + 1):020}-{uuid.uuid4().hex[:8]}.json"
+    key = timed_key(_FOLDER, max(time.time_ns(), last + 1))
     store.write(key, _Entry(name=name, id=image, correction=correction).model_dump_json().encode())
 
 

@@ -7,7 +7,6 @@ raced by another writer can only store an entry twice, and it then counts once.
 
 import re
 import time
-import uuid
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -15,6 +14,7 @@ from functools import lru_cache, partial
 
 from cluster.errors import DamageError
 from cluster.store import Store
+from imglean.dataset.keys import timed_key
 
 # A name, an image id, and whether it is accepted, the name that it moves to, or None to undo.
 Verdict = tuple[str | None, str, bool | str | None]
@@ -28,7 +28,7 @@ _MAX_SMALL_FILES = 8
 def append_verdicts(store: Store, verdicts: Iterable[Verdict]) -> None:
     """Store verdicts in a file that sorts after all earlier ones, whatever the clock says."""
     sizes = _sizes(store)
-    key = _new_key(max(time.time_ns(), max(map(_time_of, sizes), default=0) + 1))
+    key = timed_key(_FOLDER, max(time.time_ns(), max(map(_time_of, sizes), default=0) + 1))
     write_commits(store, key, {key: list(verdicts)})
     # Each merge at least doubles a file, so an entry is rewritten only a few times.
     small = sorted(sizes, key=lambda key: sizes[key])
@@ -99,7 +99,7 @@ def write_commits(store: Store, key: str, commits: Mapping[str, list[Verdict]]) 
 
 def _merge(store: Store, keys: list[str], is_kept: Callable[[Verdict], bool]) -> None:
     commits = {key: [*filter(is_kept, found)] for key, found in _read_all(store, keys).items()}
-    write_commits(store, _new_key(max(map(_time_of, keys))), commits)
+    write_commits(store, timed_key(_FOLDER, max(map(_time_of, keys))), commits)
     store.delete(keys)
 
 
@@ -115,10 +115,6 @@ def _sizes(store: Store) -> dict[str, int]:
 
 def _time_of(key: str) -> int:
     return int(key.removeprefix(f"{_FOLDER}/").partition("-")[0])
-
-
-def _new_key(nanoseconds: int) -> str:
-    return f"{_FOLDER}/{nanoseconds:020}-{uuid.uuid4().hex[:8]}.json"
 
 
 _read_once = lru_cache(maxsize=256)(read_commits)

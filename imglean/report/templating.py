@@ -17,15 +17,20 @@ def render(template: str, **values: object) -> bytes:
     return _environment().get_template(template).render(values).encode()
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("imglean.report"),
+def templates_of(package: str) -> Environment:
+    """A package's HTML templates, which escape all text and refuse an unknown variable."""
+    return Environment(
+        loader=PackageLoader(package),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+
+
+@cache
+def _environment() -> Environment:
+    environment = templates_of("imglean.report")
     environment.filters |= {
         "key": safe_key,
         "number": "{:,}".format,

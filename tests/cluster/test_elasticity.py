@@ -11,20 +11,12 @@ import pytest
 
 from cluster.engine import open_engine
 from cluster.errors import ImgleanError
-from cluster.progress import Progress
 from tests.support.commands import wait_until
 from tests.support.embedders import Probe, WithoutTorch, embed_level
+from tests.support.exports import Notes
 from tests.support.ray_nodes import autoscaling_cluster
 
 pytestmark = pytest.mark.slow
-
-
-class Notes(Progress):
-    def __init__(self):
-        self.notes = []
-
-    def note(self, message):
-        self.notes.append(message)
 
 
 def test_workers_feed_the_clusters_gpus_and_do_without_them_if_they_must(nodes):
@@ -44,7 +36,7 @@ def test_workers_feed_the_clusters_gpus_and_do_without_them_if_they_must(nodes):
         own = {worker.submit(os.getpid).result() for worker in engine.workers()}
         wait_for_gpus()
         with (model := WithoutTorch()).accelerated(engine, progress) as pictures:
-            assert pictures is model and "No module named 'torch'" in progress.notes[0]
+            assert pictures is model and "No module named 'torch'" in progress[0]
         wait_for_gpus()  # They have been given back.
         with Probe().accelerated(engine, progress) as pictures:
             devices, processes = devices_and_processes(pictures)
