@@ -49,8 +49,8 @@ class Worker(ABC):
 class Backlog:
     """The tasks that no worker has started, and the time that one worker would need for them."""
 
-    tasks: int = 0
-    seconds: float = 0
+    tasks: int
+    seconds: float
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,7 @@ from cluster.store import Store
 
 _POLL_SECONDS = 2  # Between checks of the cluster's size.
 _STARTUP_SECONDS = 30  # For the first workers, whose cores another job may hold.
-_BACKLOG_SECONDS = (
-    120  # Of work for each worker. With less, a new node would come too late to help.
-)
+_BACKLOG_SECONDS = 120  # Of work for each worker. With less, a new node would come too late.
 _IDLE_SECONDS = 30  # Before a worker that has nothing left to do gives up its core.
 _MIN_GROWTH = 8  # Workers that may be asked for at once. A larger cluster may double.
 

@@ -13,7 +13,6 @@ import numpy as np
 from processing.arrays import Floats, Pixels
 from processing.networks.releases import DINO
 from processing.networks.runtime import Checkpoint, as_patches, integer_weight_type, open_session
-from processing.numeric import unit
 
 if TYPE_CHECKING:
     from processing.networks.graphs import Block
@@ -78,12 +77,6 @@ def dino_grids(pictures: Sequence[Pixels], side: int, *, int8: bool = False) -> 
     rows, columns = np.maximum(np.rint(size / size.max() * side / PATCH_SIDE), 2).astype(int)
     tokens = [dino_outputs(rgb, rows, columns, int8=int8)[0][1:] for rgb in pictures]
     return np.reshape(tokens, (len(pictures), rows, columns, -1))
-
-
-def dino_patches(rgb: Pixels, *, int8: bool = False) -> tuple[Floats, Floats, Floats]:
-    """The last tokens, the normalised middle tokens and the attention, on a square grid."""
-    last, *middle, attention = dino_outputs(rgb, PATCH_GRID, PATCH_GRID, int8=int8)
-    return last[1:], np.hstack([unit(tokens[1:]) for tokens in middle]), attention[1:]
 
 
 def _block(weights: Checkpoint, name: str) -> "Block":
