@@ -45,7 +45,7 @@ def large_run(options, folder):
     run, store = imglean.Run(folder / "run", {"models": "classic"}), open_store(folder / "run")
     run.add(folder / "photos")
     run.process()
-    key = ResultIndex.read(store).names[0].latest_part
+    key = ResultIndex.read(store).names[0].latest_parts[0]
     real = read_table(store, key)
     half, random = len(real) // 2, np.random.default_rng(0)
     filler = random.integers(len(real), size=ROWS - len(real))

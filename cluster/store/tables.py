@@ -8,11 +8,18 @@ import pyarrow.parquet as pq
 from cluster.errors import DamageError
 from cluster.store.base import Store
 
+_ROWS_FOR_DICTIONARIES = 200  # They would double the time that a smaller table takes.
+
 
 def to_parquet(table: pa.Table) -> memoryview:
     sink = pa.BufferOutputStream()
     pq.write_table(
-        table, sink, compression="zstd", write_statistics=False, write_page_checksum=True
+        table,
+        sink,
+        compression="zstd",
+        use_dictionary=len(table) >= _ROWS_FOR_DICTIONARIES,
+        write_statistics=False,
+        write_page_checksum=True,
     )
     return memoryview(sink.getvalue())
 

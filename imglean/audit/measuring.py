@@ -10,8 +10,8 @@ from cluster.store import Store
 from imglean.dataset.results import ResultIndex
 from imglean.models.base import Models
 from imglean.pipeline.by_shard import run_image_stages
+from imglean.pipeline.census import take_census
 from imglean.pipeline.context import RunContext
-from imglean.pipeline.regrouping import take_census
 from imglean.stages.copies import COPY_GROUPS, GROUPS_FOLDER
 from imglean.stages.copy_hashes import COPY_HASHES
 from imglean.stages.embedding import EMBEDDING

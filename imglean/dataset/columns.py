@@ -1,5 +1,6 @@
 """Read and replace the columns of Arrow tables, which are never changed in place."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,11 @@ def flags(column: Flags | pa.Array | pa.ChunkedArray) -> Flags:
 
 def equals(table: pa.Table, column: str, value: object) -> Flags:
     return flags(pc.equal(table[column], value))
+
+
+def is_among(column: pa.ChunkedArray, texts: Iterable[str | None]) -> Flags:
+    """Whether each value is one of the texts. Null matches None."""
+    return flags(pc.is_in(column, pa.array(texts, pa.string())))
 
 
 def numbers(column: pa.Array | pa.ChunkedArray) -> Floats:

@@ -1,7 +1,7 @@
 """Read a run's results, whichever stages have run."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -11,16 +11,18 @@ from cluster.run.rows import SCHEMA, current_rows, is_cancelling
 from cluster.run.snapshots import find_segments, read_segment
 from cluster.store import Store
 from cluster.store.tables import read_table
+from imglean.dataset.columns import equals
 from imglean.dataset.keys import digest
 from imglean.dataset.kinds import read_kinds
 from imglean.dataset.labels import Labels
 from imglean.dataset.moves import MOVE_COLUMNS, Arrivals
 from imglean.dataset.schema import JUDGEMENT, RESULT
-from imglean.dataset.verdict import with_cut, with_discards, with_labels
+from imglean.dataset.verdict import best_first, with_cut, with_discards, with_labels
 
 OVERVIEW = "report/index.html"
 _IDENTITY = ["name", "source", "order", "id", "reason", "status", "discarded"]
 _INDEX = "results.json"
+_MAX_SUGGESTED = 10
 
 
 @dataclass
@@ -34,14 +36,50 @@ class NameSummary:
     suggested: dict[str, int] = field(default_factory=dict)  # Rows, by their `suggested_name`.
     prototypes: int | None = None
     parts: dict[str, str] = field(default_factory=dict)  # The key of each finished stage's table.
+    # A large name's `parts` are those of its first slice.
+    more_parts: list[dict[str, str]] = field(default_factory=list)
+    buckets: list[int] = field(default_factory=list)  # Of each slice.
     inputs: str = ""  # A digest of all that its bucket's results came from,
+    own_inputs: str = ""  # of all that its own came from,
     labels: str = ""  # and of its labels when they were counted.
     page: str = ""  # A digest of what its page in the report was made from.
     drawings: list[str] = field(default_factory=list)  # SVG paths of the main prototypes.
 
+    @classmethod
+    def of_slices(cls, slices: Sequence["NameSummary"]) -> "NameSummary":
+        """Add up the counts of a large name."""
+        first, *others = slices
+        prototypes = [one.prototypes for one in slices if one.prototypes is not None]
+        return cls(
+            first.name,
+            sum(one.found for one in slices),
+            sum(one.downloaded for one in slices),
+            sum(one.kept for one in slices),
+            summed_counts(one.dropped for one in slices),
+            summed_counts(one.failed for one in slices),
+            summed_counts((one.suggested for one in slices), _MAX_SUGGESTED),
+            sum(prototypes) if prototypes else None,
+            first.parts,
+            [one.parts for one in others],
+        )
+
     @property
-    def latest_part(self) -> str:
-        return [*self.parts.values()][-1]
+    def all_parts(self) -> list[dict[str, str]]:
+        return [self.parts, *self.more_parts]
+
+    @property
+    def part_keys(self) -> list[str]:
+        """Those of every stage and slice. A small name stores only the last of them."""
+        return [key for parts in self.all_parts for key in parts.values()]
+
+    @property
+    def latest_parts(self) -> list[str]:
+        """The tables that together hold the name's results."""
+        return [[*parts.values()][-1] for parts in self.all_parts if parts]
+
+    def count_prototypes(self, table: pa.Table) -> None:
+        if "shapes" in self.parts:
+            self.prototypes = int(equals(table, "cluster_place", 0).sum())
 
     def count(self, table: pa.Table) -> None:
         """From all of the name's rows."""
@@ -49,7 +87,7 @@ class NameSummary:
         self.kept, self.dropped, self.failed = 0, {}, {}
         if "suggested_name" in table.column_names:
             suggestions = Counter(table["suggested_name"].drop_null().to_pylist())
-            self.suggested = dict(suggestions.most_common(10))
+            self.suggested = dict(suggestions.most_common(_MAX_SUGGESTED))
         counts = table.group_by(["status", "reason"]).aggregate([([], "count_all")])
         for row in counts.sort_by(
             [("count_all", "descending"), ("reason", "ascending")]
@@ -74,8 +112,20 @@ class ResultIndex:
     def write(self, store: Store) -> None:
         store.write_json(_INDEX, self)
 
+    @property
+    def latest_parts(self) -> set[str]:
+        return {key for summary in self.names for key in summary.latest_parts}
+
     def new_row_files(self, store: Store) -> list[str]:
         return [key for key in store.list("rows") if key > self.last_row_file]
+
+
+def summed_counts(counts: Iterable[Mapping[str, int]], most: int | None = None) -> dict[str, int]:
+    """The totals by key, the largest first."""
+    total: Counter[str] = Counter()
+    for by_key in counts:
+        total.update(by_key)
+    return dict(total.most_common(most))
 
 
 def name_order(name: str | None) -> tuple[bool, str, str]:
@@ -134,13 +184,13 @@ class FiledRows:
     def __init__(self, store: Store, columns: list[str]) -> None:
         self._store, self.index = store, ResultIndex.read(store)
         self._columns = sorted({*columns, *_IDENTITY, *MOVE_COLUMNS, "score"} - {"label"})
-        self._parts = {summary.name: summary.latest_part for summary in self.index.names}
+        self._parts = {summary.name: summary.latest_parts for summary in self.index.names}
         self.unprocessed = _new_rows(store, self.index, self._columns, lambda table: table)
         self.names = self._parts.keys() | self.unprocessed.keys()
 
     def table(self, name: str | None) -> pa.Table | None:
-        part, rows = self._parts.get(name), self.unprocessed.get(name)
-        tables = [_read_results(self._store, part, self._columns)] if part else []
+        parts, rows = self._parts.get(name), self.unprocessed.get(name)
+        tables = [_read_results(self._store, parts, self._columns)] if parts else []
         if rows is None:
             return next(iter(tables), None)
         # A tombstone acts in the order of the log, so sorting comes second.
@@ -175,7 +225,7 @@ def name_summaries(store: Store) -> dict[str | None, NameSummary]:
     for name, table in new.items():
         earlier = summaries.get(name)
         judged = (
-            [_countable(_read_results(store, earlier.latest_part, _IDENTITY))] if earlier else []
+            [_countable(_read_results(store, earlier.latest_parts, _IDENTITY))] if earlier else []
         )
         summaries[name] = NameSummary(name, prototypes=earlier.prototypes if earlier else None)
         summaries[name].count(with_discards(current_rows(pa.concat_tables([*judged, table]))))
@@ -190,12 +240,12 @@ def name_summaries(store: Store) -> dict[str | None, NameSummary]:
     return {name: summary for name, summary in summaries.items() if summary.found}
 
 
-def _read_results(store: Store, key: str, columns: list[str]) -> pa.Table:
-    table = read_table(store, key, columns)
+def _read_results(store: Store, keys: list[str], columns: list[str]) -> pa.Table:
+    table = pa.concat_tables(read_table(store, key, columns) for key in keys)
     for column in RESULT:  # Earlier versions stored fewer.
         if column.name in columns and column.name not in table.column_names:
             table = table.append_column(column, pa.nulls(len(table), column.type))
-    return table
+    return best_first(table) if keys[1:] and "score" in columns else table
 
 
 def _new_rows(

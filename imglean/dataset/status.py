@@ -1,6 +1,6 @@
 """Where a run stands: its counts for each name, and what needs attention."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ from cluster.run.removals import Removals
 from cluster.store import Store
 from crawler.frontier.summary import CrawlSummary
 from imglean.dataset.attention import CAUSES, Concern, find_concerns, urgency
-from imglean.dataset.results import OVERVIEW, NameSummary, name_order, name_summaries
+from imglean.dataset.results import OVERVIEW, NameSummary, name_order, name_summaries, summed_counts
 
 MAX_LISTED = 20  # A status of more names lists only those that need attention.
 _NAMES_IN_A_REMARK = 3
@@ -50,8 +50,8 @@ class Status:
             f"all {len(self.names):,} names",
             sum(name.found for name in self.names),
             sum(name.kept for name in self.names),
-            _summed(name.dropped for name in self.names),
-            _summed(name.failed for name in self.names),
+            summed_counts(name.dropped for name in self.names),
+            summed_counts(name.failed for name in self.names),
             sum(name.shortfall for name in self.names),
             sum(prototypes) if prototypes else None,
             wanted=sum(name.wanted or 0 for name in self.names) or None,
@@ -113,10 +113,3 @@ def _concern_remarks(names: Iterable[NameStatus]) -> list[str]:
         more = f" and {rest:,} more" if (rest := len(titles[_NAMES_IN_A_REMARK:])) else ""
         remarks.append(f"{CAUSES[cause]}: {', '.join(titles[:_NAMES_IN_A_REMARK])}{more}. {advice}")
     return remarks
-
-
-def _summed(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
-    total: Counter[str] = Counter()
-    for by_reason in counts:
-        total.update(by_reason)
-    return dict(total.most_common())

@@ -1,10 +1,13 @@
 """The public tables of a run."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
 import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cluster.run.rows import TEXT_FEATURES, Row
 from cluster.store import Store
@@ -23,6 +26,7 @@ IMAGE_COLUMNS = [
     *("title", "caption", "tags", "creator", "author", "licence", "licence_url", "lat", "lon"),
     *("provider", "mode", "query", "rank", *TEXT_FEATURES),
 ]
+_MAX_MEMBERS = 500  # Of a cluster, that are read.
 _TEXT, _LOOP = pa.string(), pa.list_(pa.list_(pa.float64()))
 _SCHEMAS = {
     "prototypes": pa.schema(
@@ -69,24 +73,30 @@ def with_own_columns(row: Row) -> Row:
     return row
 
 
-def clusters(store: Store) -> Iterator[list[Row]]:
-    """The rows of each validated cluster, from its prototype outwards."""
+def clusters(store: Store) -> Iterator[tuple[int, list[Row]]]:
+    """The size of each validated cluster, and its first rows from the prototype outwards."""
     for summary in ResultIndex.read(store).names:
-        if summary.prototypes:
-            table = read_table(store, summary.latest_part)
+        sizes, members = Counter[int](), []
+        places = math.ceil(_MAX_MEMBERS / len(summary.all_parts))
+        for key in summary.latest_parts if summary.prototypes else ():
+            table = read_table(store, key)
+            sizes.update(table["cluster"].drop_null().to_pylist())
+            members.append(table.filter(pc.field("cluster_place") <= places))
+        if members:
             order = [("cluster", "ascending"), ("cluster_place", "ascending")]
-            members = table.filter(table["cluster"].is_valid()).sort_by(order).to_pylist()
-            yield from (list(rows) for _, rows in groupby(members, lambda row: row["cluster"]))
+            rows = pa.concat_tables(members).sort_by(order).to_pylist()
+            for cluster, own in groupby(rows, lambda row: row["cluster"]):
+                yield sizes[cluster], list(own)
 
 
 def prototype_rows(store: Store) -> Iterator[Row]:
-    for members in clusters(store):
+    for size, members in clusters(store):
         row = members[0]
         points, *holes = (loop.round(1).tolist() for loop in outline_loops(row))
         yield {
             "name": row["name"],
             "cluster": row["cluster"],
-            "size": len(members),
+            "size": size,
             "spread": row["cluster_spread"],
             "keyword": row["cluster_keyword"] or row["name"],
             "image_id": row["id"],

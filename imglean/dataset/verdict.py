@@ -58,4 +58,5 @@ def best_first(table: pa.Table) -> pa.Table:
     """Sort the kept rows before the others, and each by falling score. Ties keep their order."""
     keys = {"out": pc.not_equal(table["status"], "kept"), "score": table["score"].fill_null(0)}
     order = [("out", "ascending"), ("score", "descending")]
-    return table.take(pc.sort_indices(pa.table(keys), order))
+    places = pc.sort_indices(pa.table(keys), order).to_numpy()
+    return table.take(places) if (places[1:] < places[:-1]).any() else table

@@ -19,7 +19,7 @@ from imglean.identification.state import FOLDER, IndexState, Segment, embedder_o
 from imglean.identification.subjects import SUBJECT_COLUMNS, number_subjects
 from imglean.identification.vocabularies import SAMPLE_IMAGES, fit_vocabularies
 from imglean.models.base import Models
-from imglean.pipeline.regrouping import take_census
+from imglean.pipeline.census import take_census
 from processing.arrays import Integers
 
 _SEGMENT_IMAGES = 6000

@@ -205,7 +205,7 @@ def _read_record(store: Store, labels: frozenset[str], key: str) -> set[str]:
     elif key == RESULTS:
         index = ResultIndex.read(store)
         index.new_row_files(store)
-        return {summary.latest_part for summary in index.names}
+        return index.latest_parts
     elif key in labels:
         read_commits(store, key)
     elif folder == "splits" and key.endswith(".json"):

@@ -83,8 +83,9 @@ def _rewrite(store: Store, change: Change) -> None:
     """The results go first, since a rerun works out from the row log what is left to do."""
     index = ResultIndex.read(store)
     for summary in index.names:
-        if rewrite_rows(store, summary.latest_part, change) is not None:
-            summary.inputs = ""
+        for key in summary.latest_parts:
+            if rewrite_rows(store, key, change) is not None:
+                summary.inputs = summary.own_inputs = ""
     if index.names:
         index.write(store)
     delete_derived_parts(store, result_parts(index))

@@ -110,18 +110,21 @@ def _purge_results(
     """Take the rows out of each name's results, whose other verdicts stay. Returns those parts."""
     index, emptied = ResultIndex.read(store), []
     for summary in index.names:
-        before = read_table(store, summary.latest_part)
-        is_gone = is_removed(before)
-        gone = set(before["source"].filter(is_gone).to_pylist())
-        after = _without_mentions(before.filter(~is_gone), removals, gone)
-        if not len(after):
+        rows_left = 0
+        for parts, latest in zip(summary.all_parts, summary.latest_parts, strict=True):
+            before = read_table(store, latest)
+            is_gone = is_removed(before)
+            gone = set(before["source"].filter(is_gone).to_pylist())
+            after = _without_mentions(before.filter(~is_gone), removals, gone)
+            rows_left += len(after)
+            if gone or not after["copy_group"].equals(before["copy_group"]):
+                folder = latest.rpartition("/")[0]
+                key = f"{folder}/{digest(latest, sorted(removals.marks))}.parquet"
+                write_table(store, key, after)
+                parts.update(dict.fromkeys(parts, key))
+                summary.drawings, summary.labels = [], ""  # So that readers count it anew.
+        if not rows_left:
             emptied.append(summary.name)
-        elif gone or not after["copy_group"].equals(before["copy_group"]):
-            folder = summary.latest_part.rpartition("/")[0]
-            key = f"{folder}/{digest(summary.latest_part, sorted(removals.marks))}.parquet"
-            write_table(store, key, after)
-            summary.parts, summary.drawings = dict.fromkeys(summary.parts, key), []
-            summary.labels = ""  # So that readers count it anew.
         summary.inputs = summary.page = ""
     if index.names:
         index.names = [summary for summary in index.names if summary.name not in emptied]

@@ -129,7 +129,9 @@ def _rows_from_results(store: Store, log: RowLog) -> tuple[int, list[Row]]:
     rows, unreadable = [], set()
     for summary in index.names:
         try:
-            results = read_table(store, summary.latest_part, SCHEMA.names, SCHEMA)
+            results = pa.concat_tables(
+                [read_table(store, key, SCHEMA.names, SCHEMA) for key in summary.latest_parts]
+            )
         except DamageError:
             unreadable.add(summary.name)
             continue
@@ -148,7 +150,7 @@ def repair_records(store: Store, damage: list[Damage], quarantine: Quarantine) -
     remarks = []
     keys = {found.key for found in damage}
     folders = {key.partition("/")[0] for key in keys}
-    if RESULTS not in keys and keys & {name.latest_part for name in ResultIndex.read(store).names}:
+    if RESULTS not in keys and keys & ResultIndex.read(store).latest_parts:
         quarantine.move(RESULTS)
     for key in sorted(keys):
         if key == KINDS:

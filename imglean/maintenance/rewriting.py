@@ -59,7 +59,7 @@ def delete_derived_parts(store: Store, kept: Collection[str]) -> list[str]:
 
 
 def result_parts(index: ResultIndex) -> set[str]:
-    return {key for summary in index.names for key in summary.parts.values()}
+    return {key for summary in index.names for key in summary.part_keys}
 
 
 def delete_leftovers(store: Store, referenced_shards: Collection[str]) -> None:

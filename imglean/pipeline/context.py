@@ -12,7 +12,9 @@ from cluster.store.regroup import Section
 from imglean.dataset.keys import digest
 from imglean.models.base import Models
 from imglean.pipeline.by_shard import retries_by_part
-from imglean.pipeline.regrouping import Census, View, regroup
+from imglean.pipeline.census import Census
+from imglean.pipeline.regrouping import View, regroup
+from imglean.pipeline.slicing import Route, find_routes
 from imglean.pipeline.stage import Columns, ImageStage, RunResult, RunStage, columns_of
 
 
@@ -25,6 +27,7 @@ class RunContext:
     census: Census
     refit: bool  # Whether to learn the run's shared models anew.
     progress: Progress
+    copies: RunStage | None = None  # Gives the groups that a large name's slices must keep whole.
     results: dict[str, RunResult] = field(default_factory=dict)  # Of the run stages so far.
     _shuffled: dict[View, list[list[Section]]] = field(default_factory=dict)
 
@@ -42,8 +45,16 @@ class RunContext:
     def by_name(self, view: View) -> list[list[Section]]:
         """Shuffle a view by name, and give the sections of each bucket of names."""
         if view not in self._shuffled:
-            self._shuffled[view] = regroup(self.engine, self.store, self.census, view)
+            self._shuffled[view] = regroup(self.engine, self.store, self.census, self._routes, view)
         return self._shuffled[view]
 
     def result(self, stage: RunStage) -> RunResult:
+        """Compute a run stage, unless that has been done."""
+        if stage.name not in self.results:
+            self.results[stage.name] = stage.compute(self)
         return self.results[stage.name]
+
+    @cached_property
+    def _routes(self) -> list[Route]:
+        groups = self.result(self.copies).by_name if self.copies else {}
+        return find_routes(self.engine, self.store, self.census, groups)

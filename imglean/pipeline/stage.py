@@ -16,9 +16,10 @@ from imglean.dataset.keys import digest
 from imglean.models.base import Model, Models
 
 if TYPE_CHECKING:
-    from imglean.pipeline.by_name import NameContext
     from imglean.pipeline.by_shard import StageImage
+    from imglean.pipeline.by_slice import Slices
     from imglean.pipeline.context import RunContext
+    from imglean.pipeline.name_context import NameContext
 
 _DECODER_VERSION = 1  # Raise it when the same bytes come to decode to other pixels.
 FAULT_COLUMNS = ("fault", "fault_detail")  # Every image stage has them, beside `id`.
@@ -97,7 +98,10 @@ class RunStage(Stage):
 
 @dataclass(frozen=True, kw_only=True)
 class NameStage(Stage):
-    """Turns the table of one name's rows into the next table."""
+    """Turns the table of one name's rows into the next table.
+
+    A large name comes in slices, each a random sample of a few thousand of its rows.
+    """
 
     step: str  # The value of `--until` from which it runs.
     apply: Callable[[pa.Table, "NameContext"], pa.Table]  # Gives its argument if nothing changes.
@@ -105,6 +109,9 @@ class NameStage(Stage):
     columns: Mapping[str, pa.DataType] = field(default_factory=dict)
     settings: Mapping[str, Sequence[type[Section]]] = field(default_factory=dict)  # By section.
     reads_seed: bool = False
+    # Gathers what all slices of a large name must share. `apply` gets it as `context.pooled`.
+    pool: Callable[["Slices"], Any] | None = None
+    copies: RunStage | None = None  # Gives each name's groups by id. No slicing parts a group.
 
 
 def part_key(stage: str, stage_key: str, shard: str) -> str:

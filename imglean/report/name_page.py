@@ -14,7 +14,8 @@ from imglean.dataset.columns import equals
 from imglean.dataset.outlines import outline_loops, terms_of
 from imglean.dataset.results import NameSummary
 from imglean.paths import safe_key
-from imglean.pipeline.by_name import NameContext, NamePages
+from imglean.pipeline.bucket import NamePages
+from imglean.pipeline.name_context import NameContext
 from imglean.report import figures, thumbnails
 from imglean.report.shape_map import MIN_SPECIMENS, shape_map
 from imglean.report.templating import render
@@ -82,7 +83,8 @@ def _write(summary: NameSummary, table: pa.Table, context: NameContext) -> list[
         summary=summary,
         kept=kept,
         clusters=clusters,
-        not_kept={reason: not_kept[reason] for reason in summary.dropped | summary.failed},
+        not_kept={r: not_kept[r] for r in summary.dropped | summary.failed if r in not_kept},
+        sample=len(rows) if summary.more_parts else None,
         by_id={row["id"]: row for row in reversed(rows) if row["thumbnail"]},
         outlined=outlined,
         unoutlined=_grouped(unfit, lambda row: row["outline_flaw"] or ""),

@@ -76,6 +76,6 @@ def results_version(store: Store, scope: Scope, labels: Labels) -> str:
     moves = [(*picture, to) for picture, to in labels.moves.items() if scope is None or to in scope]
     read = scope and {*scope, *(origin for origin, _, _ in moves)}
     summaries = ResultIndex.read(store).names
-    parts = [summary.parts for summary in summaries if read is None or summary.name in read]
+    parts = [summary.all_parts for summary in summaries if read is None or summary.name in read]
     names = None if scope is None else sorted(map(repr, scope))
     return digest(names, parts, moves, store.list("rows"))

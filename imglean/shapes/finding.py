@@ -96,7 +96,7 @@ def _templates(
 
     by_cluster = [
         [members[index] for index in typical_members(terms_of(members))]
-        for members in clusters(store)
+        for _, members in clusters(store)
         if not names or members[0]["name"] in names
     ]
     if missing := set(names) - {rows[0]["name"] for rows in by_cluster}:

@@ -4,14 +4,15 @@ Only name stages are listed, in the order in which they run. Image stages and ru
 through the inputs that those declare. Filters are listed in `filters/__init__.py`.
 """
 
-from imglean.stages import corrections, cut, filters, learn, rank, shapes, specimens
+from imglean.stages import corrections, cut, filters, learn, named_objects, rank, shapes, specimens
 
 NAME_STAGES = (
     filters.STAGE,
     rank.STAGE,
     learn.STAGE,
     specimens.STAGE,
-    shapes.STAGE,
+    named_objects.STAGE,
     corrections.STAGE,
+    shapes.STAGE,
     cut.STAGE,  # Last, so that moving the cut recomputes nothing.
 )

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.store import Store
-from cluster.store.regroup import Section, gather
+from cluster.store.regroup import Section, bucket_of, gather
 from cluster.store.tables import read_table, write_table
-from imglean.dataset.columns import vectors
+from imglean.dataset.columns import flags, is_among, vectors
 from imglean.dataset.keys import digest
-from imglean.pipeline.by_name import NameContext
 from imglean.pipeline.context import RunContext
+from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import RunResult, RunStage
 from imglean.stages.embedding import EMBEDDING
 from processing.arrays import Floats
@@ -53,17 +53,24 @@ def _draw_sample(context: RunContext) -> RunResult:
         and not context.refit
         and state["version"] == version
         and census.rows < 2 * state["rows"]
-        and census.names < 2 * state["names"]
+        and len(census.names) < 2 * state["names"]
     ):
         return RunResult(state["key"])
     buckets = context.by_name(context.view(EMBEDDING))
-    share = min(_SAMPLE_SIZE, 2 * _SAMPLE_SIZE // min(len(buckets), max(census.names // 4, 1)))
-    tasks = [(store, sections, share) for sections in buckets if sections]
+    share = min(_SAMPLE_SIZE, 2 * _SAMPLE_SIZE // min(len(buckets), max(len(census.names) // 4, 1)))
+    occupied = {bucket_of(name, len(buckets)) for name in census.names}
+    # One slice stands for a large name, which would otherwise crowd out all others.
+    homes = {name: bucket_of(name, len(buckets)) for name in census.slice_counts}
+    tasks = [
+        (store, sections, share, [name for name in homes if homes[name] != bucket])
+        for bucket, sections in enumerate(buckets)
+        if sections and bucket in occupied
+    ]
     tables = [_SCHEMA.empty_table(), *context.engine.map(_sample_bucket, tasks)]
     sample = _lowest_ids(pa.concat_tables(tables), _SAMPLE_SIZE)
     key = f"models/background/{digest(sample.select(['id', 'name']).to_pydict(), version)}.parquet"
     write_table(store, key, sample)
-    state = {"key": key, "version": version, "rows": census.rows, "names": census.names}
+    state = {"key": key, "version": version, "rows": census.rows, "names": len(census.names)}
     store.write_json(_STATE, state)
     store.delete(store.list("models/background").keys() - {key})
     return RunResult(key)
@@ -76,10 +83,11 @@ def _read_sample(store: Store, key: str) -> tuple[list[str], list[str], Floats]:
     return table["name"].to_pylist(), table["id"].to_pylist(), embeddings
 
 
-def _sample_bucket(task: tuple[Store, Sequence[Section], int]) -> pa.Table:
-    store, sections, share = task
+def _sample_bucket(task: tuple[Store, Sequence[Section], int, list[str | None]]) -> pa.Table:
+    store, sections, share, left_out = task
     table = gather(store, sections).select(_SCHEMA.names)
-    return _lowest_ids(table.filter(table["embedding"].is_valid()), share)
+    is_wanted = flags(table["embedding"].is_valid()) & ~is_among(table["name"], left_out)
+    return _lowest_ids(table.filter(is_wanted), share)
 
 
 def _lowest_ids(table: pa.Table, count: int) -> pa.Table:

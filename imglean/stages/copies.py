@@ -10,11 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.store import Store
-from cluster.store.regroup import Section, find_sections, gather, scatter
+from cluster.store.regroup import Section, gather, scatter
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.keys import digest
+from imglean.pipeline.census import Batch, Census
 from imglean.pipeline.context import RunContext
-from imglean.pipeline.regrouping import Batch, Census, View, read_view, run_missing
+from imglean.pipeline.regrouping import View, read_view
+from imglean.pipeline.shuffle import shuffle
 from imglean.pipeline.stage import RunResult, RunStage, part_key
 from imglean.stages.copy_hashes import COPY_HASHES
 from imglean.stages.thumbnail import THUMBNAIL
@@ -59,8 +61,8 @@ def _candidates(context: RunContext, version: str) -> tuple[Integers, Integers]:
         digest(batch, buckets, version): (store, codes, batch, buckets)
         for batch in context.census.batches
     }
-    keys = run_missing(engine, store, f"{_FOLDER}/bands", _scatter_bands, tasks)
-    filled = [(store, sections) for sections in find_sections(store, keys, buckets) if sections]
+    bands = shuffle(engine, store, "copies/bands", _scatter_bands, tasks, buckets)
+    filled = [(store, sections) for sections in bands if sections]
     found = [(np.empty((0, 2), np.uint64), np.empty(0, int)), *engine.map(_collide, filled)]
     pairs, votes = map(np.concatenate, zip(*found, strict=True))
     return pairs, votes

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from crawler.config import Section
 from imglean.dataset.verdict import with_cut
-from imglean.pipeline.by_name import NameContext
+from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import NameStage
 from imglean.stages.user_input import KINDS
 

@@ -6,7 +6,8 @@ import pyarrow as pa
 from cluster.run.rows import Row
 from imglean.dataset.columns import equals, flags, updated, vectors
 from imglean.dataset.schema import INSTANCE
-from imglean.pipeline.by_name import NameContext
+from imglean.pipeline.name_context import NameContext
+from imglean.pipeline.stage import NameStage
 from imglean.stages.embedding import EMBEDDING
 from imglean.stages.outline import OUTLINE
 from imglean.stages.phrases import NAMES, run_names
@@ -20,7 +21,7 @@ _COLUMNS = (
 _HARMLESS = ("small", "cut off", "overlapped", "ragged")
 
 
-def with_named_objects(table: pa.Table, context: NameContext) -> pa.Table:
+def _apply(table: pa.Table, context: NameContext) -> pa.Table:
     found, is_curated = context.measured(OUTLINE, table["id"]), flags(table["curated"])
     margins = _view_margins(table, found["views"], context)
     rows = [
@@ -86,3 +87,12 @@ def _is_sound(candidate: Row, is_curated: bool) -> bool:
     # Without a confidence, nothing tells a small or cut off object from a speck or a margin.
     has_confidence = candidate["confidence"] is not None
     return not candidate["flaw"] or (has_confidence and candidate["flaw"] in _HARMLESS)
+
+
+STAGE = NameStage(
+    name="objects",
+    version=1,
+    step="shapes",
+    inputs=lambda models: (OUTLINE, KINDS, *((EMBEDDING, NAMES) if models.text else ())),
+    apply=_apply,
+)

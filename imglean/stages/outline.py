@@ -1,4 +1,4 @@
-"""Trace each image's objects. The shapes stage chooses those that a name means."""
+"""Trace each image's objects. The stage `objects` chooses those that a name means."""
 
 from typing import TYPE_CHECKING
 

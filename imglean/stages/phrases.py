@@ -135,7 +135,7 @@ def _current_names(context: RunContext) -> list[str]:
 
     def names() -> list[str]:
         found = context.engine.map(_names_in, [(context.store, sections) for sections in buckets])
-        return sorted(name for bucket in found for name in bucket)
+        return sorted({name for bucket in found for name in bucket})
 
     return list(
         context.store.read_json(_stored_once(context.store, "list", digest(buckets), names))

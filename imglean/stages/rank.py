@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from imglean.dataset.columns import equals, updated, vectors
 from imglean.models.base import ShippedWeights
-from imglean.pipeline.by_name import NameContext
+from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import NameStage
 from imglean.stages.background import BACKGROUND, negatives_for
 from imglean.stages.embedding import EMBEDDING

@@ -1,7 +1,9 @@
-"""Add each image's outlines to its row, and cluster a name's outlines into prototypes."""
+"""Cluster a name's outlines into prototypes."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -9,19 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
+from cluster.run.rows import Row
 from crawler.config import Section
-from imglean.dataset.columns import equals, flags, numbers, updated
+from imglean.dataset.columns import flags, numbers, updated
 from imglean.dataset.outlines import terms_of
-from imglean.dataset.verdict import with_labels
 from imglean.models.base import Models, ShippedWeights
-from imglean.pipeline.by_name import NameContext
+from imglean.pipeline.by_slice import Slices
+from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import NameStage
-from imglean.stages.embedding import EMBEDDING
-from imglean.stages.named_objects import with_named_objects
-from imglean.stages.outline import OUTLINE
-from imglean.stages.phrases import NAMES
+from imglean.stages.outline_sample import outlines_to_cluster, stratified_sample
 from imglean.stages.user_input import KINDS, LABELS
-from processing.reasons import Reason
+from processing.arrays import Integers
 
 _CLUSTER_COLUMNS = ("cluster", "cluster_place", "cluster_spread", "cluster_keyword")
 
@@ -38,39 +38,69 @@ def with_chosen_segmenter(models: Models, settings: Mapping[str, Any]) -> Models
     return replace(models, segmenter=models.segmenter.precise()) if is_precise else models
 
 
-def _apply(table: pa.Table, context: NameContext) -> pa.Table:
-    table = with_named_objects(table, context)
-    return table if context.own(KINDS) else clustered(table, context)
+def _pool(slices: Slices) -> list[Row]:
+    """The prototypes of a large name, from a sample of all its slices."""
+    if slices.context.own(KINDS) or (sample := stratified_sample(slices)) is None:
+        return []
+    return slices.run(partial(_prototypes, sample))
 
 
-def clustered(table: pa.Table, context: NameContext) -> pa.Table:
-    from processing.ranking.cut import as_probabilities
+def _prototypes(sample: pa.Table, context: NameContext) -> list[Row]:
+    return [prototype for prototype, _ in _clusters(sample, context)]
+
+
+def _clusters(outlines: pa.Table, context: NameContext) -> list[tuple[Row, Integers]]:
+    """Each cluster's prototype, and its members from the prototype outwards."""
     from processing.shapes.prototypes import find_prototypes
 
-    judged = table.append_column("row", pa.array(np.arange(len(table))))
-    judged = updated(judged, flags(judged["curated"]), score=1.0)
-    judged = with_labels(judged, context.own(LABELS, {})).sort_by("row")
-    # A drawing has the right shape, so it may join a cluster, but it cannot be the prototype.
-    is_wanted = equals(judged, "status", "kept") | equals(table, "reason", Reason.DRAWING.value)
-    shaped = judged.filter(flags(judged["has_outline"]) & is_wanted)
-    if not len(shaped):
-        return table
-    shaped = updated(shaped, score=shaped["score"].fill_null(0)).sort_by([("score", "descending")])
-    settings = context.settings("shapes", ShapeSettings)
-    scores = numbers(shaped["score"])  # The classic cut keeps doubtful images, which must not lead.
-    clusters = find_prototypes(
-        terms_of(shaped.select(["terms"]).to_pylist()),
-        scores if context.models.text else as_probabilities(scores),
-        shaped["query"].to_pylist(),
-        equals(shaped, "status", "kept"),
+    settings, rows = context.settings("shapes", ShapeSettings), outlines.to_pylist()
+    found = find_prototypes(
+        terms_of(rows),
+        numbers(outlines["score"]),
+        outlines["query"].to_pylist(),
+        flags(outlines["may_lead"]),
         min_size=settings.min_cluster_size,
         max_spread=settings.max_spread,
         seed=context.seed,
     )
-    values, rows = np.full((len(table), len(_CLUSTER_COLUMNS)), None), shaped["row"].to_numpy()
-    for number, cluster in enumerate(clusters):
-        for place, member in enumerate(cluster.members):
-            values[rows[member]] = number, place, round(cluster.spread, 4), cluster.keyword
+    return [
+        (rows[one.members[0]] | {"spread": one.spread, "keyword": one.keyword}, one.members)
+        for one in found
+    ]
+
+
+def _joined(outlines: pa.Table, context: NameContext) -> list[tuple[Row, Integers]]:
+    """The name's prototypes, each with the members that one slice gives it."""
+    from processing.shapes.prototypes import members_of
+
+    members = members_of(
+        terms_of(context.pooled),
+        terms_of(outlines.select(["terms"]).to_pylist()),
+        numbers(outlines["score"]),
+        context.settings("shapes", ShapeSettings).max_spread,
+    )
+    return list(zip(context.pooled, members, strict=True))
+
+
+def _apply(table: pa.Table, context: NameContext) -> pa.Table:
+    if context.own(KINDS) or not len(outlines := outlines_to_cluster(table, context)):
+        return table
+    if context.pooled is None:
+        clusters = _clusters(outlines, context)
+    else:
+        clusters = _joined(outlines, context) if context.pooled else []
+    values, rows = np.full((len(table), len(_CLUSTER_COLUMNS)), None), outlines["row"].to_numpy()
+    ids = outlines["id"].to_pylist()
+    for number, (prototype, members) in enumerate(clusters):
+        places = count(1)
+        for member in members:
+            place = 0 if ids[member] == prototype["id"] else next(places)
+            values[rows[member]] = (
+                number,
+                place,
+                round(prototype["spread"], 4),
+                prototype["keyword"],
+            )
     table = updated(table, None, **dict(zip(_CLUSTER_COLUMNS, values.T.tolist(), strict=True)))
     # Its shape vouches for a doubtful image.
     is_vouched = pc.and_(table["cluster"].is_valid(), pc.less(table["score"], 0.5))
@@ -79,11 +109,12 @@ def clustered(table: pa.Table, context: NameContext) -> pa.Table:
 
 STAGE = NameStage(
     name="shapes",
-    version=8,
+    version=9,
     step="shapes",
-    inputs=lambda models: (OUTLINE, KINDS, LABELS, *((EMBEDDING, NAMES) if models.text else ())),
+    inputs=[KINDS, LABELS],
     uses=lambda models: [ShippedWeights("general_shapes")],
     settings={"shapes": [ShapeSettings]},
     reads_seed=True,
     apply=_apply,
+    pool=_pool,
 )

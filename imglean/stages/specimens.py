@@ -11,10 +11,10 @@ from imglean.dataset.columns import equals, flags, rows_for, updated
 from imglean.dataset.schema import JUDGEMENT
 from imglean.models.base import Models
 from imglean.models.specimens import VERSION, main_specimen
-from imglean.pipeline.by_name import NameContext
 from imglean.pipeline.by_shard import StageImage, delete_stale_parts, run_image_stages
+from imglean.pipeline.census import Batch
 from imglean.pipeline.context import RunContext
-from imglean.pipeline.regrouping import Batch
+from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import ImageStage, NameStage, RunResult, RunStage
 
 _OUTLINE_POINTS, _HOLE_POINTS = 720, 48  # A toothed margin needs many.

@@ -1,7 +1,7 @@
 """Cluster one name's outlines, keep the sound clusters, and take the medoid of each."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from processing.clustering.kmeans import kmeans
 from processing.shapes.fourier import distances
 from processing.shapes.significance import general_terms, is_significant
 
-_MAX_CLUSTERED = 500  # Pairwise alignment is quadratic. Further outlines join the nearest cluster.
+MAX_CLUSTERED = 500  # Pairwise alignment is quadratic. Further outlines join the nearest cluster.
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def find_prototypes(
     form around the trusted outlines of `may_lead`. The others can join them.
     """
     is_trusted = scores >= PARAMETERS.trusted_score
-    sample = np.flatnonzero(is_trusted & may_lead)[:_MAX_CLUSTERED]
+    sample = np.flatnonzero(is_trusted & may_lead)[:MAX_CLUSTERED]
     if len(sample) < min_size:
         return []
     paper_k = len({keywords[index] for index in sample})
@@ -84,18 +84,36 @@ def find_prototypes(
 
     is_near = to_prototypes <= PARAMETERS.neighbourhood * max_spread
     to_prototypes = to_prototypes[[is_sound(np.flatnonzero(row)) for row in is_near]]
+    clusters = []
+    for inside, spread in _members(to_prototypes, scores, max_spread):
+        if len(inside) >= min_size:
+            keyword = Counter(keywords[member] for member in inside).most_common(1)[0][0]
+            clusters.append(ShapeCluster(inside, spread, keyword))
+    return sorted(clusters, key=lambda cluster: -len(cluster.members))
+
+
+def members_of(
+    prototypes: Floats, terms: Floats, scores: Floats, max_spread: float
+) -> list[Integers]:
+    """The outlines that join each of some given prototypes, the nearest first."""
+    count = len(prototypes)
+    to_prototypes = np.hstack([np.where(np.eye(count), -1, np.inf), gaps(prototypes, terms)])
+    found = _members(to_prototypes, np.r_[np.ones(count), scores], max_spread)
+    return [inside[1:] - count for inside, _ in found]
+
+
+def _members(
+    to_prototypes: Floats, scores: Floats, max_spread: float
+) -> Iterator[tuple[Integers, float]]:
+    """Each prototype's members and their mean gap. A prototype's gap from itself must be -1."""
     # The less the ranking trusts an image, the closer its shape must be.
     reach = max_spread * np.interp(scores, PARAMETERS.reach_scores, PARAMETERS.reaches)
-    clusters = []
     for label, row in enumerate(to_prototypes):
         inside = np.flatnonzero((to_prototypes.argmin(axis=0) == label) & (row <= reach))
         inside = inside[np.argsort(row[inside], kind="stable")]
         spreads = np.cumsum(row[inside].clip(0)) / np.maximum(np.arange(len(inside)), 1)
-        inside = inside[spreads <= max_spread]
-        if len(inside) >= min_size:
-            keyword = Counter(keywords[member] for member in inside).most_common(1)[0][0]
-            clusters.append(ShapeCluster(inside, float(spreads[len(inside) - 1]), keyword))
-    return sorted(clusters, key=lambda cluster: -len(cluster.members))
+        spreads = spreads[is_tight := spreads <= max_spread]
+        yield inside[is_tight], float(spreads.max(initial=0))
 
 
 def gaps(first: Floats, second: Floats) -> Floats:
@@ -154,7 +172,7 @@ def _classical_mds(apart: Floats) -> Floats:
 
 def typical_members(terms: Floats, count: int = PARAMETERS.typical_members) -> list[int]:
     """Greedy k-medoids: a cluster's first member, then those that best stand for the rest."""
-    apart, chosen = gaps(terms[:_MAX_CLUSTERED], terms[:_MAX_CLUSTERED]), [0]
+    apart, chosen = gaps(terms[:MAX_CLUSTERED], terms[:MAX_CLUSTERED]), [0]
     while (
         len(chosen) < count and (left := apart[chosen].min(axis=0)).max() > PARAMETERS.covered_gap
     ):

@@ -79,7 +79,8 @@ def test_ranking_again_redoes_only_the_labelled_name_from_its_scores_on(run, tmp
     before = parts()
     run.label("chair", chairs(run)["a0.jpg"]["id"], True)
     run.process()
-    assert sorted(path.parts[0] for path in parts() - before) == ["cut", "learn", "shapes"]
+    redone = sorted(path.parts[0] for path in parts() - before)
+    assert redone == ["cut", "learn", "objects", "shapes"]
 
 
 def test_labels_need_no_lease_and_only_fit_known_images(run, tmp_path):

@@ -97,7 +97,7 @@ def test_pictures_move_by_key_by_dragging_and_to_the_suggested_name(run, locatio
 
     store = open_store(location)
     chair = (index := ResultIndex.read(store)).names[0]
-    table = updated(read_table(store, chair.latest_part), suggested_name="stool")
+    table = updated(read_table(store, chair.latest_parts[0]), suggested_name="stool")
     write_table(store, key := "parts/cut/suggested.parquet", table)
     chair.parts["cut"] = key
     index.write(store)

@@ -3,8 +3,10 @@ import pytest
 from cluster.run.rows import row_log
 from cluster.store import open_store
 from cluster.store.regroup import bucket_of, check_scattered, gather
-from imglean.pipeline import regrouping
-from imglean.pipeline.regrouping import View, regroup, take_census
+from imglean.pipeline import census
+from imglean.pipeline.census import take_census
+from imglean.pipeline.regrouping import View, regroup
+from imglean.pipeline.slicing import Route
 
 
 @pytest.mark.parametrize(("buckets", "names"), [(64, 300), (128, 5)])
@@ -17,14 +19,15 @@ def test_a_large_shuffle_keeps_each_buckets_order_with_few_sections(
         rows.extend(new)
 
     def shuffled():
-        sections = regroup(warm_engine, store, take_census(warm_engine, store), View())
+        counted = take_census(warm_engine, store)
+        sections = regroup(warm_engine, store, counted, [Route()] * len(counted.batches), View())
         for bucket, own in enumerate(sections):
             expected = [row["source"] for row in rows if bucket_of(row["name"], buckets) == bucket]
             assert (gather(store, own)["source"].to_pylist() if own else []) == expected
         return max(map(len, sections))
 
-    monkeypatch.setattr(regrouping, "_MIN_BUCKETS", buckets)
-    monkeypatch.setattr(regrouping, "_BATCH_FILES", 1)
+    monkeypatch.setattr(census, "_MIN_BUCKETS", buckets)
+    monkeypatch.setattr(census, "_BATCH_FILES", 1)
     log, rows = row_log(store := open_store(tmp_path)), []
     for batch in range(27):
         add(batch)

@@ -12,6 +12,7 @@ from cluster.progress import Progress
 from cluster.store import open_store
 from imglean import Run
 from imglean.dataset.columns import updated
+from imglean.dataset.results import ResultIndex
 from imglean.models import load_models
 from imglean.models.classic import HistogramEmbedder
 from imglean.pipeline.runner import run_stages
@@ -28,7 +29,8 @@ CLASSIC = load_models("classic")
 @pytest.fixture(scope="module")
 def processed(tmp_path_factory, warm_engine):
     folder = tmp_path_factory.mktemp("stages")
-    Run(folder / "run", KEEP_PAINTED).add(write_pools(folder / "photos", ["cup", "key"], 4, 1))
+    write_pools(folder / "photos", ["key"], 4, 1)
+    Run(folder / "run", KEEP_PAINTED).add(write_pools(folder / "photos", ["cup"], 15, 2))
     process(warm_engine, folder / "run")
     return folder
 
@@ -78,6 +80,21 @@ def test_a_changed_model_redoes_its_own_image_stage_alone(run, warm_engine):
     image_stages = {s.name for s in dependencies(NAME_STAGES, CLASSIC) if isinstance(s, ImageStage)}
     redone = process(warm_engine, run, replace(CLASSIC, pictures=Retrained()))
     assert redone & image_stages == {"embedding"} and "rank" in redone and "filter" not in redone
+
+
+def test_a_name_of_few_rows_stores_few_tables_and_keeps_them_beyond_until(run):
+    def stored(name):
+        [summary] = [one for one in ResultIndex.read(open_store(run)).names if one.name == name]
+        return {key.split("/")[1] for key in summary.part_keys if (run / key).exists()}
+
+    assert {"filter", "rank"} <= stored("cup") and not {"filter", "rank"} & stored("key")
+    before = list(Run(run).rows(names="key"))
+    Run(run, KEEP_PAINTED | {"rank.min_score": 1}).process(until="filter")
+    after = list(Run(run).rows(names="key"))
+    assert any(row["reason"] == "low_score" for row in after)
+    assert {(r["id"], r["score"], r["has_outline"]) for r in after} == {
+        (r["id"], r["score"], r["has_outline"]) for r in before
+    }
 
 
 def test_a_new_stage_publishes_its_column_and_measures_nothing_else_again(run, warm_engine):

@@ -2,8 +2,9 @@
 
 import pyarrow as pa
 
-from imglean.pipeline.by_name import NameContext
+from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import NameStage
+from imglean.stages.copies import COPY_GROUPS
 from imglean.stages.filters import (
     drawings,
     duplicates,
@@ -52,4 +53,5 @@ STAGE = NameStage(
     uses=lambda models: [model for rule in FILTERS for model in rule.models_in(models)],
     settings={"filter": [rule.settings for rule in FILTERS if rule.settings]},
     apply=_apply,
+    copies=COPY_GROUPS,
 )

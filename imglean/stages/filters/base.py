@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from crawler.config import Section
 from imglean.dataset.columns import equals, flags, updated
-from imglean.pipeline.by_name import NameContext
+from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import Stage
 from processing.arrays import Flags
 

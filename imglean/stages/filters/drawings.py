@@ -7,8 +7,8 @@ from cluster.run.rows import Row
 from crawler.config import Section
 from imglean.dataset.columns import equals, numbers, updated
 from imglean.models.base import Models
-from imglean.pipeline.by_name import NameContext
 from imglean.pipeline.by_shard import StageImage
+from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import ImageStage
 from imglean.stages.embedding import EMBEDDING
 from imglean.stages.filters.base import Filter, drop

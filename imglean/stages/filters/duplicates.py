@@ -10,7 +10,7 @@ from cluster.run.rows import Row
 from imglean.dataset.columns import equals, updated
 from imglean.dataset.schema import COPY_CREDIT
 from imglean.dataset.splits import protection_of
-from imglean.pipeline.by_name import NameContext
+from imglean.pipeline.name_context import NameContext
 from imglean.stages.copies import COPY_GROUPS
 from imglean.stages.copy_hashes import COPY_HASHES
 from imglean.stages.filters.base import Filter, is_curated

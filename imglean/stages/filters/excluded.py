@@ -17,9 +17,10 @@ from imglean.dataset.columns import equals, flags, updated
 from imglean.dataset.exclusions import exact_digest, exclusion_files, is_outdated, path_of
 from imglean.dataset.keys import digest
 from imglean.models.base import Models
-from imglean.pipeline.by_name import NameContext
+from imglean.pipeline.census import Batch
 from imglean.pipeline.context import RunContext
-from imglean.pipeline.regrouping import Batch, View, read_view
+from imglean.pipeline.name_context import NameContext
+from imglean.pipeline.regrouping import View, read_view
 from imglean.pipeline.stage import NameStage, RunResult, RunStage
 from imglean.stages.copies import COPY_GROUPS
 from imglean.stages.copy_hashes import COPY_HASHES

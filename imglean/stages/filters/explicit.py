@@ -6,8 +6,8 @@ from pydantic import Field
 from cluster.run.shards import WEB_SHARDS
 from crawler.config import Section
 from imglean.dataset.columns import equals, vectors
-from imglean.pipeline.by_name import NameContext
 from imglean.pipeline.context import RunContext
+from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import RunResult, RunStage
 from imglean.stages.embedding import EMBEDDING
 from imglean.stages.filters.base import Filter, drop

@@ -5,8 +5,8 @@ import pyarrow.compute as pc
 
 from cluster.run.rows import Row
 from imglean.models.base import Models
-from imglean.pipeline.by_name import NameContext
 from imglean.pipeline.by_shard import StageImage
+from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import ImageStage
 from imglean.stages.filters.base import Filter, drop
 from imglean.stages.thumbnail import SCREENING_SIDE

@@ -9,12 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.store import Store
-from cluster.store.regroup import Section, find_sections, gather, scatter
+from cluster.store.regroup import Section, gather, scatter
 from imglean.dataset.columns import numbers
 from imglean.dataset.keys import digest
-from imglean.pipeline.by_name import NameContext
+from imglean.pipeline.census import Batch
 from imglean.pipeline.context import RunContext
-from imglean.pipeline.regrouping import Batch, View, read_view, run_missing
+from imglean.pipeline.name_context import NameContext
+from imglean.pipeline.regrouping import View, read_view
+from imglean.pipeline.shuffle import shuffle
 from imglean.pipeline.stage import RunResult, RunStage
 from imglean.stages.filters.base import Filter, drop
 from imglean.stages.filters.drawings import STYLE
@@ -32,8 +34,8 @@ def _count_repeats(context: RunContext) -> RunResult:
     """By name and id, for how many unrelated URLs a picture came. Rare ones are left out."""
     store, buckets = context.store, context.census.buckets
     tasks = {digest(batch, buckets): (store, batch, buckets) for batch in context.census.batches}
-    keys = run_missing(context.engine, store, "parts/repeats", _scatter_answers, tasks)
-    work = [(store, sections) for sections in find_sections(store, keys, buckets) if sections]
+    answers = shuffle(context.engine, store, "repeats", _scatter_answers, tasks, buckets)
+    work = [(store, sections) for sections in answers if sections]
     counts: dict[str | None, dict[str, int]] = defaultdict(dict)
     for found in context.engine.map(_repeats_in, work):
         for name, image_id, count in found:

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from crawler.config import Section
-from imglean.pipeline.by_name import NameContext
+from imglean.pipeline.name_context import NameContext
 from imglean.stages.filters.base import Filter, drop
 from processing.reasons import Reason
 

@@ -7,8 +7,8 @@ from cluster.errors import InputError
 from crawler.config import Section
 from imglean.dataset.columns import equals, vectors
 from imglean.models.base import ShippedWeights
-from imglean.pipeline.by_name import NameContext
 from imglean.pipeline.context import RunContext
+from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import RunResult, RunStage
 from imglean.stages.embedding import EMBEDDING
 from imglean.stages.filters.base import Filter, drop
