@@ -17,13 +17,11 @@ from cluster.progress import Progress
 from cluster.run.manifest import log_numbers
 from cluster.store import Store
 from cluster.store.tables import read_table
-from imglean.models import load_models
 from imglean.pipeline.by_shard import run_image_stages
 from imglean.pipeline.runner import image_stages_for
 from imglean.report.name_page import NAME_PAGES
 from imglean.settings import Settings
 from imglean.stages import NAME_STAGES
-from imglean.stages.shapes import with_chosen_segmenter
 
 _POLL_SECONDS = 5.0
 _NICENESS = 10
@@ -53,9 +51,7 @@ def measuring_ahead(
                         read_table(store, key, ["shard"])["shard"].drop_null().to_pylist()
                     )
                 if shards:
-                    models = models or with_chosen_segmenter(
-                        load_models(settings.models, settings.model, quiet), settings.model_dump()
-                    )
+                    models = models or settings.processing_models(quiet)
                     stages = image_stages_for(NAME_STAGES, NAME_PAGES, until, models)
                     timeout = settings.image_timeout
                     run_image_stages(engine, store, models, stages, shards, timeout, quiet)

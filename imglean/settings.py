@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +10,11 @@ import yaml
 from pydantic import BaseModel, Field, ValidationError, create_model, field_validator
 
 from cluster.errors import InputError
+from cluster.progress import Progress
 from crawler.config import CrawlSettings, Section
 from imglean.identification.settings import IdentifySettings
-from imglean.models import MODELS
+from imglean.models import MODELS, load_models
+from imglean.models.base import Models
 from imglean.stages import NAME_STAGES
 from imglean.stages.cut import CutSettings
 
@@ -36,6 +39,15 @@ class _FixedSettings(Section):
     def _with_absolute_folder(cls, model: str | None) -> str | None:
         is_folder = model and Path(model).expanduser().is_dir()
         return str(Path(model).expanduser().resolve()) if model and is_folder else model or None
+
+    def load_models(self, progress: Progress) -> Models:
+        return load_models(self.models, self.model, progress)
+
+    def processing_models(self, progress: Progress) -> Models:
+        """The models for `process`, whose segmenter may be the precise one."""
+        models = self.load_models(progress)
+        is_precise = self.model_dump()["shapes"]["precise"]
+        return replace(models, segmenter=models.segmenter.precise()) if is_precise else models
 
 
 def _stage_sections() -> dict[str, Any]:

@@ -27,7 +27,7 @@ WEB_SHARDS, FILE_SHARDS = "shards/web", "shards/files"
 _MAX_BYTES = 32 << 20
 _MAX_IMAGES = 1000
 _BLOCK = tarfile.BLOCKSIZE
-_END = bytes(2 * _BLOCK)
+TAR_END = bytes(2 * _BLOCK)
 _FILLER = "lost"  # The member that takes up the room of lost images, so that offsets stay true.
 
 
@@ -72,7 +72,7 @@ class Shard:
         }
 
     def write(self, store: Store) -> None:
-        store.write(self.key, [*self._blocks, _END])
+        store.write(self.key, [*self._blocks, TAR_END])
 
 
 def rewrite_shard(store: Store, key: str, images: Iterable[StoredImage]) -> None:
@@ -84,7 +84,7 @@ def rewrite_shard(store: Store, key: str, images: Iterable[StoredImage]) -> None
             blocks += _member_blocks(_FILLER, bytes(gap - _BLOCK))
         blocks += _member_blocks(f"{image.id}.{image.extension}", image.data)
         size = image.offset + _padded(len(image.data))
-    store.write(key, [*blocks, _END])
+    store.write(key, [*blocks, TAR_END])
 
 
 def pack_shard(store: Store, key: str, images: Iterable[StoredImage]) -> list[StoredImage]:
@@ -104,7 +104,7 @@ def is_packed(places: Iterable[tuple[int, int]], size: int) -> bool:
         if offset != end + _BLOCK:
             return False
         end = offset + _padded(length)
-    return size == end + len(_END)
+    return size == end + len(TAR_END)
 
 
 def read_image(store: Store, row: Mapping[str, Any]) -> bytes:
@@ -189,7 +189,7 @@ def _is_resized_format_1(store: Store, key: str) -> bool:
 def _members(read: Callable[[int, int], bytes]) -> Iterator[tuple[tarfile.TarInfo, StoredImage]]:
     """Walk a tar file strictly. `tarfile` would take a cut or a zeroed header for its end."""
     start = 0
-    while (header := read(start, _BLOCK)) != _END[:_BLOCK]:
+    while (header := read(start, _BLOCK)) != TAR_END[:_BLOCK]:
         member = _parse_header(header)
         offset = start + _BLOCK
         if member.name != _FILLER:
@@ -198,7 +198,7 @@ def _members(read: Callable[[int, int], bytes]) -> Iterator[tuple[tarfile.TarInf
             image_id, _, extension = member.name.partition(".")
             yield member, StoredImage(image_id, offset, data, extension)
         start = offset + _padded(member.size)
-    if read(start, len(_END) + 1) != _END:
+    if read(start, len(TAR_END) + 1) != TAR_END:
         raise tarfile.ReadError("it does not end as it should")
 
 
@@ -207,8 +207,13 @@ def _parse_header(block: bytes) -> tarfile.TarInfo:
 
 
 def _member_blocks(name: str, data: bytes) -> list[bytes]:
+    return tar_member(name, data, _checksum(data))
+
+
+def tar_member(name: str, data: bytes, linkname: str = "") -> list[bytes]:
+    """The header, the bytes and the padding of one file in a tar archive."""
     member = tarfile.TarInfo(name)
-    member.size, member.linkname = len(data), _checksum(data)
+    member.size, member.linkname = len(data), linkname
     return [member.tobuf(tarfile.USTAR_FORMAT), data, bytes(-len(data) % _BLOCK)]
 
 

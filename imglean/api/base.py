@@ -8,7 +8,7 @@ from cluster.engine import Engine, open_engine
 from cluster.progress import Progress
 from cluster.run.manifest import read_settings, writing
 from cluster.store import open_store
-from imglean.models import default_models, load_models
+from imglean.models import default_models
 from imglean.paths import Location
 from imglean.settings import Settings, resolve
 
@@ -46,8 +46,7 @@ class RunBase:
 
     def _models(self) -> "Models":
         """Those that the run was processed with, or that a first `process` would use."""
-        settings = self._settings()
-        return load_models(settings.models, settings.model, self._progress)
+        return self._settings().load_models(self._progress)
 
     def _engine(self) -> Engine:
         return open_engine(self._workers, self._cluster, self._store, self._progress)

@@ -111,7 +111,16 @@ class ExportingMethods(RunBase):
             keep_metadata=keep_metadata,
         )
         settings, target = self._settings(), open_store(destination)
-        return export(self._store, target, format, options, settings, self._progress, update=update)
+        return export(
+            self._store,
+            target,
+            format,
+            options,
+            settings,
+            self._progress,
+            self._engine,
+            update=update,
+        )
 
     def _query(self, table: str, names: Texts, status: Texts, columns: Texts) -> "TableQuery":
         from imglean.dataset.tables import TABLES

@@ -6,7 +6,6 @@ from cluster.engine import Engine
 from cluster.errors import check_choice
 from imglean.api.base import RunBase
 from imglean.dataset.steps import STEPS
-from imglean.models import load_models
 from imglean.settings import Settings
 
 if TYPE_CHECKING:
@@ -73,13 +72,12 @@ class ProcessingMethods(RunBase):
         from imglean.pipeline.runner import run_stages
         from imglean.report.name_page import NAME_PAGES
         from imglean.report.overview import write_overview
-        from imglean.stages import NAME_STAGES
+        from imglean.stages import FINAL_STAGES, NAME_STAGES
         from imglean.stages.filters import excluded
-        from imglean.stages.shapes import with_chosen_segmenter
 
-        values = settings.model_dump(mode="json")
-        models = with_chosen_segmenter(
-            load_models(settings.models, settings.model, self._progress), values
+        models, values = (
+            settings.processing_models(self._progress),
+            settings.model_dump(mode="json"),
         )
         index = run_stages(
             engine,
@@ -91,6 +89,7 @@ class ProcessingMethods(RunBase):
             until,
             refit,
             self._progress,
+            FINAL_STAGES,
         )
         if not only_excludes:
             self._store.delete(self._store.list(f"parts/{excluded.STAGE.name}"))

@@ -1,9 +1,11 @@
 """Carry out an export, or resume or update one."""
 
 import hashlib
+from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
 
+from cluster.engine import Engine
 from cluster.errors import ImgleanError, InputError
 from cluster.progress import Progress
 from cluster.store import Store
@@ -17,7 +19,6 @@ from imglean.exports.selection import Selection, select
 from imglean.exports.splits import CopyGroups, incomplete_names, with_splits
 from imglean.exports.stratification import wanted_splits
 from imglean.exports.tables import check_names
-from imglean.models import load_models
 from imglean.settings import Settings
 
 
@@ -28,6 +29,7 @@ def export(
     options: Options,
     settings: Settings,
     progress: Progress,
+    open_engine: Callable[[], Engine],
     *,
     update: bool = False,
 ) -> int:
@@ -39,8 +41,8 @@ def export(
     command = digest(format_name, options)
     destination = Destination(target, _run_digests(run), command, update=update)
     groups = CopyGroups.read(run, options.min_score)
-    models = cache(partial(load_models, settings.models, settings.model, progress))
-    selection = select(run, options, format, groups, progress, models, settings.seed)
+    models = cache(partial(settings.load_models, progress))
+    selection = select(run, options, format, groups, progress, models, settings.seed, open_engine)
     _report_selection(selection, options, progress)
     if not len(selection.table):
         what = "kept images" + " with outlines, which `process` finds" * format.needs_outlines

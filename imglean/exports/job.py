@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
-from itertools import count, islice
+from itertools import chain, count, islice
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
@@ -134,7 +134,7 @@ class Job:
                 digests = [self._inputs(row["id"], row["length"], inputs(row)) for row in batch]
                 entries = dict(enumerate(map(self._reuse, stems, digests)))
                 missing = [place for place, entry in entries.items() if entry is None]
-                files = threads.map(make, [batch[place] for place in missing])
+                files = _mapped(threads, make, [batch[place] for place in missing])
                 new = []
                 for place, (data, extension, width, height) in zip(missing, files, strict=True):
                     key, size = f"{stems[place]}.{extension}", {"width": width, "height": height}
@@ -194,13 +194,13 @@ class Job:
             start += facts["rows"]
 
     def _samples(self, table: pa.Table, formats: Collection[str]) -> Iterator[Sample]:
-        for batch in batches(_rows(table)):
-            with ThreadPoolExecutor(THREADS) as threads:
-                files = [
-                    *threads.map(lambda row: prepare(self.run, row, formats, self.options), batch)
-                ]
-            for row, file in zip(batch, files, strict=True):
-                yield row | {"width": file.width, "height": file.height}, file
+        with ThreadPoolExecutor(THREADS) as threads:
+            for batch in batches(_rows(table)):
+                files = _mapped(
+                    threads, lambda row: prepare(self.run, row, formats, self.options), batch
+                )
+                for row, file in zip(batch, files, strict=True):
+                    yield row | {"width": file.width, "height": file.height}, file
 
     def _advance(self, rows: int) -> None:
         self.done += rows
@@ -222,6 +222,15 @@ class Job:
         entry = Entry(key, file.tell(), inputs, facts)
         file.seek(0)
         self.destination.write_file(entry, file)
+
+
+def _mapped(
+    threads: ThreadPoolExecutor, make: Callable[[Row], File], rows: list[Row]
+) -> Iterator[File]:
+    """Give each thread a stretch of rows, since a task costs as much as a small picture does."""
+    size = len(rows) // (2 * THREADS) + 1
+    stretches = (rows[start : start + size] for start in range(0, len(rows), size))
+    return chain.from_iterable(threads.map(lambda own: list(map(make, own)), stretches))
 
 
 def _rows(table: pa.Table) -> Iterator[Row]:

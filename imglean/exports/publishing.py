@@ -9,6 +9,7 @@ from cluster.run.rows import Row
 from crawler.licences import with_known_licence
 
 _COLUMNS = ("source", "page_url", "licence", "licence_url", "copies", "lat", "lon")
+_AT_ONCE = 10_000  # Rows.
 # A run may have been made under another account than the one that exports it.
 _USUAL_HOMES = r"/(?:home|Users)/[^/]+|/root|[A-Za-z]:\\Users\\[^\\]+"
 _URL_LOGIN = re.compile(r"^(https?://)[^/?#]*@", re.IGNORECASE)
@@ -22,6 +23,11 @@ def for_publication(table: pa.Table, *, keep_positions: bool) -> pa.Table:
     own_home = os.path.expanduser("~")  # noqa: PTH111 (Path.home fails where there is none.)
     homes = [re.escape(path) for path in (own_home, os.path.realpath(own_home))]
     home = re.compile(rf"^(?:{'|'.join(homes)}|{_USUAL_HOMES})(?=[/\\])")
+    pieces = (table.slice(start, _AT_ONCE) for start in range(0, max(len(table), 1), _AT_ONCE))
+    return pa.concat_tables(_rewritten(piece, home, keep_positions) for piece in pieces)
+
+
+def _rewritten(table: pa.Table, home: re.Pattern[str], keep_positions: bool) -> pa.Table:
     rows = [_credit(row, home) for row in table.select([*_COLUMNS, "position"]).to_pylist()]
     for row in rows:
         row["copies"] = row["copies"] and [_credit(copy, home) for copy in row["copies"]]

@@ -7,17 +7,19 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cluster.engine import Engine
 from cluster.progress import Progress
 from cluster.run.rows import Row
 from cluster.store import Store
 from crawler.licences import parse_licence, permits
+from imglean.dataset.columns import equals, flags
 from imglean.dataset.outlines import has_all_instances
 from imglean.dataset.results import name_tables
 from imglean.exports.destination import THREADS
+from imglean.exports.diversity import embedded_order
 from imglean.exports.job import CREDITS, Format
 from imglean.exports.options import ID_LENGTH, Options
 from imglean.exports.pictures import batches, refusal_of
@@ -26,14 +28,18 @@ from imglean.exports.splits import CopyGroups
 from imglean.models.base import Models
 from imglean.paths import folder_names
 from imglean.stages.filters.excluded import ExcludedIds
-from imglean.stages.stored import stored_embeddings
-from processing.auditing.diversity import diverse_order
+from processing.reasons import Refusal
 
 _COLUMNS = [
     *(*CREDITS, "score", "width", "height", "lat", "lon", "position", "copies", "extra", "label"),
     *("curated", "shard", "offset", "length", "format"),
 ]
 _SHAPE_COLUMNS = ["outline", "outline_flaw", "terms", "cluster", "cluster_place", "file_name"]
+_JUDGED = [
+    *("id", "licence", "licence_url", "copy_group", "split"),
+    *("has_outline", "objects", "all_instances"),
+]
+_AT_ONCE = 10_000  # Rows.
 
 # Why a kept image is not exported. Each completes "Left out 3 images ...".
 UNKNOWN_LICENCE = "whose licence is unknown"
@@ -61,6 +67,7 @@ def select(
     progress: Progress,
     load_models: Callable[[], Models],
     seed: int,
+    open_engine: Callable[[], Engine],
 ) -> Selection:
     """The kept images that meet the options and that the format can hold."""
     columns = [*_COLUMNS, "split", *_SHAPE_COLUMNS * format.needs_outlines]
@@ -70,19 +77,20 @@ def select(
     read = [*columns, "has_outline", "objects", "all_instances"]
     excluded = ExcludedIds(run, load_models)
     for table in name_tables(run, read, options.names, options.min_score):
-        table = table.filter(pc.field("status") == "kept")
+        table = table.filter(pc.field("status") == "kept").combine_chunks()
         if ids is not None:
             table = table.filter(pc.is_in(pc.utf8_slice_codeunits(table["id"], 0, ID_LENGTH), ids))
         if options.min_side:
             shorter = pc.min_element_wise(table["width"], table["height"])
             table = table.filter(pc.greater_equal(shorter, options.min_side))
         table = _without_excluded(table, excluded, selection.left_out)
-        eligible = _eligible(table, options, format, groups, selection.left_out)
+        places = _eligible(table, options, format, groups, selection.left_out)
         if options.diverse or format.needs_embeddings:
-            eligible = _embedded(run, load_models(), list(eligible), options.diverse, seed)
+            pictures = table.select(["id", "shard"]).take(pa.array(places, pa.int64()))
+            order = embedded_order(run, load_models(), pictures, options.diverse, seed, open_engine)
+            places = [places[place] for place in order]
         limit = options.best or options.diverse
-        usable = _decodable(run, eligible, limit, selection.left_out, progress)
-        if places := [row["place"] for row in usable]:
+        if places := _decodable(run, table, iter(places), limit, selection.left_out, progress):
             table = table.take(places).select(columns)
             tables.append(for_publication(table, keep_positions=options.keep_metadata))
     folders = folder_names([table["name"][0].as_py() for table in tables])
@@ -103,31 +111,20 @@ def _without_excluded(table: pa.Table, excluded: ExcludedIds, left_out: Counter[
     return rest
 
 
-def _embedded(
-    run: Store, models: Models, rows: list[Row], diverse: int | None, seed: int
-) -> Iterator[Row]:
-    """The rows that have an embedding, starting with the `diverse` most varied ones."""
-    embeddings = stored_embeddings(run, models, rows)
-    places = np.flatnonzero(np.isfinite(embeddings).any(axis=1))
-    if diverse and len(places) > diverse:
-        places = places[diverse_order(embeddings[places].astype(np.float32), diverse, seed)]
-    return (rows[place] for place in places)
-
-
 def _eligible(
     table: pa.Table, options: Options, format: Format, groups: CopyGroups, left_out: Counter[str]
-) -> Iterator[Row]:
-    """One name's rows that nothing rules out, each with its `place` in the table."""
-    rows = (row for batch in table.to_batches(1000) for row in batch.to_pylist())
-    eligible: dict[str, Row] = {}  # Before `process`, exact copies are still marked as kept.
+) -> list[int]:
+    """The places of one name's rows that nothing rules out."""
+    rows = (row for batch in table.select(_JUDGED).to_batches(1000) for row in batch.to_pylist())
+    eligible: dict[str, int] = {}  # Before `process`, exact copies are still marked as kept.
     obstacles: dict[str, str] = {}
     for place, row in enumerate(rows):
         if obstacle := _obstacle(row, options, format, groups):
             obstacles[row["id"]] = obstacle
         else:
-            eligible.setdefault(row["id"], row | {"place": place})
+            eligible.setdefault(row["id"], place)
     left_out.update(obstacles[image_id] for image_id in obstacles if image_id not in eligible)
-    return iter(eligible.values())
+    return list(eligible.values())
 
 
 def _obstacle(row: Row, options: Options, format: Format, groups: CopyGroups) -> str | None:
@@ -143,20 +140,28 @@ def _obstacle(row: Row, options: Options, format: Format, groups: CopyGroups) ->
 
 
 def _decodable(
-    run: Store, rows: Iterator[Row], limit: int | None, left_out: Counter[str], progress: Progress
-) -> list[Row]:
-    """The first `limit` rows whose pictures can be decoded. The others are named and counted."""
-    usable: list[Row] = []
-    while wanted := list(islice(rows, limit and limit - len(usable))):
-        for batch in batches(wanted):
-            # `process` has decoded the others, but in format 1 a TIFF may be a RAW file.
-            unchecked = [row for row in batch if not row["copy_group"] or row["format"] == "tif"]
+    run: Store,
+    table: pa.Table,
+    places: Iterator[int],
+    limit: int | None,
+    left_out: Counter[str],
+    progress: Progress,
+) -> list[int]:
+    """The first `limit` places whose pictures can be decoded. The others are named and counted."""
+    # `process` has decoded the others, but in format 1 a TIFF may be a RAW file.
+    is_unchecked = flags(table["copy_group"].is_null()) | equals(table, "format", "tif")
+    usable: list[int] = []
+    while wanted := list(islice(places, min(limit - len(usable), _AT_ONCE) if limit else _AT_ONCE)):
+        unchecked = [place for place in wanted if is_unchecked[place]]
+        rows = table.take(unchecked).to_pylist() if unchecked else []
+        refusals: list[Refusal | None] = []
+        for batch in batches(rows):
             with ThreadPoolExecutor(THREADS) as threads:
-                refusals = list(threads.map(partial(refusal_of, run), unchecked))
-            for row, refusal in zip(unchecked, refusals, strict=True):
-                if refusal:
-                    progress.note(f"Passed over {row['source']}: {str(refusal).rstrip('.')}.")
-                    left_out[BROKEN] += 1
-                    batch.remove(row)
-            usable += batch
+                refusals += threads.map(partial(refusal_of, run), batch)
+        for place, row, refusal in zip(unchecked, rows, refusals, strict=True):
+            if refusal:
+                progress.note(f"Passed over {row['source']}: {str(refusal).rstrip('.')}.")
+                left_out[BROKEN] += 1
+                wanted.remove(place)
+        usable += wanted
     return usable

@@ -8,6 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cluster.errors import InputError, StoreError
 from cluster.progress import Progress
@@ -39,7 +40,10 @@ class CopyGroups:
         groups, columns = cls(), ["id", "copy_group", "status", "split"]
         claims: dict[str, tuple[bool, int, str]] = {}
         for table in name_tables(run, columns, None, min_score):
-            for row in table.filter(table["id"].is_valid()).select(columns).to_pylist():
+            matters = (pc.field("copy_group") != pc.field("id")) | pc.field("split").is_valid()
+            for row in (
+                table.filter(pc.field("id").is_valid() & matters).select(columns).to_pylist()
+            ):
                 if (group := group_of(row)) != row["id"]:
                     groups.members.setdefault(group, set()).add(row["id"])
                 if split := row.get("split"):
@@ -69,6 +73,10 @@ def with_splits(
     `remembered` is what an earlier export to the same place drew. It stands in for the run's own
     record where the run could not be written.
     """
+    if not (options.split or groups.given):
+        return table.drop_columns("split").append_column(
+            "split", pa.nulls(len(table), pa.string())
+        ), {}
     rows = table.select(["name", "id", "copy_group"]).to_pylist()
     if options.split and set(groups.given.values()) == {"train"}:
         groups = replace(groups, given={})  # Undivided datasets are published as one `train`.

@@ -38,7 +38,13 @@ class Census:
 
     @property
     def buckets(self) -> int:
-        return max(_buckets_for(self.rows), _MIN_BUCKETS)
+        """For the names, which are worth sharing out even in a small run."""
+        return max(self.partitions, _MIN_BUCKETS)
+
+    @property
+    def partitions(self) -> int:
+        """For any other shuffle."""
+        return _buckets_for(self.rows)
 
     @property
     def slice_counts(self) -> dict[str | None, int]:

@@ -45,6 +45,7 @@ def run_stages(
     until: str,
     refit: bool,
     progress: Progress,
+    final_stages: Sequence[RunStage] = (),
 ) -> ResultIndex:
     """Bring the results up to date as far as the step `until`. `settings` are nested."""
     running = _within(stages, until)
@@ -74,6 +75,9 @@ def run_stages(
     store.delete(existing - outputs_of(names, pages))
     if store.list(_FORMAT_1_PARTS[-1]):
         store.delete(key for folder in _FORMAT_1_PARTS for key in store.list(folder))
+    for final in final_stages:
+        if all(source in image_stages for source in dependencies([final], models)):
+            context.result(final)
     return index
 
 

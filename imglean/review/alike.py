@@ -1,38 +1,60 @@
 """Group a name's kept pictures by k-means on their embeddings, to be judged a group at a time."""
 
 import numpy as np
+import pyarrow as pa
 
 from cluster.store import Store
-from imglean.dataset.columns import equals, flags, numbers
+from imglean.dataset.columns import equals, is_among, numbers, rows_for
 from imglean.models.base import Models
 from imglean.review.listing import Group
 from imglean.review.snapshot import Snapshot
 from imglean.search.index import open_processed_index
+from imglean.stages.embedding_clusters import EmbeddingClusters
+from imglean.stages.stored import stored_embeddings
 from processing.clustering.kmeans import kmeans
 from processing.clustering.nearest import nearest
 from processing.numeric import unit
 
 _MAX_GROUPS, _MAX_FITTED = 200, 5000
+_LARGE_NAME = 50_000  # Pictures. With more, it takes the clusters of the whole run.
 
 
 def alike_groups(store: Store, models: Models, snapshot: Snapshot) -> list[Group]:
     """Give about sqrt(n) groups of one name. Those with the lowest mean score come first."""
     index, name = open_processed_index(store, models), snapshot.table["name"][0].as_py()
-    is_own = equals(index.rows, "name", name) if name else flags(index.rows["name"].is_null())
-    rows = np.flatnonzero(is_own & equals(index.rows, "status", "kept"))
-    pictures = [(name, image) for image in index.rows["id"].take(rows).to_pylist()]
+    is_own = is_among(index.rows["name"], [name]) & equals(index.rows, "status", "kept")
+    rows = index.rows.filter(is_own).select(["id", "shard"])
+    if index.clusters and len(rows) > _LARGE_NAME:
+        found = _run_clusters(index.clusters, rows)
+    else:
+        found = _own_clusters(store, models, rows)
+    pictures = [(name, image) for image in found["id"].to_pylist()]
     if not pictures:
         return []
-    vectors = index.vectors(rows)
-    vectors = unit(vectors - vectors.mean(axis=0))  # What all of them share tells none apart.
-    count = min(round(len(rows) ** 0.5), _MAX_GROUPS)
-    centres = kmeans(vectors[:: -(-len(rows) // _MAX_FITTED)], count, max_rounds=20).centres
-    nearest_centre, distances = nearest(vectors, centres)
     scores = np.nan_to_num(numbers(snapshot.table["score"].take(snapshot.find(pictures))))
-    by_distance = np.argsort(distances, kind="stable")
-    groups = [by_distance[nearest_centre[by_distance] == k] for k in np.unique(nearest_centre)]
+    labels, distances = found["cluster"].to_numpy(), found["distance"].to_numpy()
+    order = np.lexsort((distances, labels))
+    groups = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
     groups.sort(key=lambda members: scores[members].mean())
     return [
         Group(f"Group {number}", [pictures[member] for member in members])
         for number, members in enumerate(groups, 1)
     ]
+
+
+def _run_clusters(clusters: EmbeddingClusters, rows: pa.Table) -> pa.Table:
+    tables = clusters.members(range(len(clusters.centres)), ["id", "cluster", "distance"])
+    return rows_for(pa.concat_tables(tables), rows["id"]).drop_null()
+
+
+def _own_clusters(store: Store, models: Models, rows: pa.Table) -> pa.Table:
+    embeddings = stored_embeddings(store, models, rows.to_pylist())
+    rows = rows.filter(is_embedded := np.isfinite(embeddings).any(axis=1))
+    if not len(rows):
+        return rows
+    vectors = embeddings[is_embedded].astype(np.float32)
+    vectors = unit(vectors - vectors.mean(axis=0))  # What all of them share tells none apart.
+    count = min(round(len(rows) ** 0.5), _MAX_GROUPS)
+    centres = kmeans(vectors[:: -(-len(rows) // _MAX_FITTED)], count, max_rounds=20).centres
+    labels, distances = nearest(vectors, centres)
+    return pa.table({"id": rows["id"], "cluster": labels, "distance": distances})

@@ -1,4 +1,4 @@
-"""A run's embeddings in memory, for exact nearest-neighbour search by text or by picture."""
+"""Nearest-neighbour search by text or by picture. It is exact unless the run is very large."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,14 +14,15 @@ from cluster.progress import Progress
 from cluster.run.rows import Row
 from cluster.store import Store
 from cluster.store.tables import read_table
-from imglean.dataset.columns import equals
+from imglean.dataset.columns import equals, is_among
 from imglean.dataset.keys import digest
 from imglean.dataset.labels import label_files
 from imglean.dataset.results import ResultIndex, name_tables
 from imglean.dataset.schema import RESULT
 from imglean.models.base import Models
 from imglean.stages.embedding import EMBEDDING
-from processing.arrays import Flags, Floats, Integers
+from imglean.stages.embedding_clusters import EmbeddingClusters
+from processing.arrays import Flags, Floats
 from processing.numeric import unit
 
 COLUMNS = [
@@ -39,17 +40,18 @@ COLUMNS = [
 _CHUNK = 512  # Rows that are widened to float32 at once, which then stay in the processor's cache.
 
 
+_SEARCHED_SHARE = 0.2  # Of a run whose embeddings are clustered.
+
+
 @dataclass(frozen=True)
 class SearchIndex:
-    """It takes 1.5 kB for each picture with the default model."""
+    """An exact search holds 1.5 kB for each picture with the default model."""
 
+    store: Store
     models: Models
-    rows: pa.Table  # Every row that has an embedding, name by name and best first.
-    places: Integers  # The row of `embeddings` for each of those.
-    embeddings: Floats  # In half precision.
-
-    def vectors(self, rows: Flags | Integers | slice = slice(None)) -> Floats:
-        return self.embeddings[self.places[rows]].astype(np.float32)
+    rows: pa.Table  # Every sound row of an embedded shard, name by name and best first.
+    parts: tuple[tuple[str, int], ...]  # The key and size of those shards' embeddings.
+    clusters: EmbeddingClusters | None
 
     def embed_text(self, text: str, progress: Progress) -> Floats:
         if not self.models.text:
@@ -76,17 +78,31 @@ class SearchIndex:
 
         A picture that is filed under several names is given once.
         """
-        scores = self._cosines(query)[self.places]
-        rows = np.flatnonzero(equals(self.rows, "status", "kept") if among is None else among)
-        rows = rows[np.sort(np.unique(self.places[rows], return_index=True)[1])]
-        best = rows[np.argsort(-scores[rows], kind="stable")[:count]]
-        found = zip(self.rows.take(best).to_pylist(), scores[best].tolist(), strict=True)
+        is_wanted = equals(self.rows, "status", "kept") if among is None else among
+        query, found = unit(query - self._centre), list[Row]()
+        if self.clusters:
+            near = self.clusters.nearest_to(query, _SEARCHED_SHARE)
+            tables = self.clusters.members(near, ["id", "embedding"])
+            found = self._best(query, count, is_wanted, *_unpacked(tables))
+        if len(found) < count:
+            found = self._best(query, count, is_wanted, *_read_embeddings(self.store, self.parts))
+        return found
+
+    def _best(
+        self, query: Floats, count: int, is_wanted: Flags, ids: pa.Array, embeddings: Floats
+    ) -> list[Row]:
+        places = np.asarray(pc.index_in(self.rows["id"], ids).fill_null(-1))
+        rows = np.flatnonzero(is_wanted & (places >= 0))
+        rows = rows[np.sort(np.unique(places[rows], return_index=True)[1])]
+        scores = self._cosines(query, embeddings)[places[rows]]
+        best = np.argsort(-scores, kind="stable")[:count]
+        found = zip(self.rows.take(rows[best]).to_pylist(), scores[best].tolist(), strict=True)
         return [row | {"score": round(score, 4)} for row, score in found]
 
-    def _cosines(self, query: Floats) -> Floats:
-        query, cosines = unit(query - self._centre), np.empty(len(self.embeddings), np.float32)
+    def _cosines(self, query: Floats, embeddings: Floats) -> Floats:
+        cosines = np.empty(len(embeddings), np.float32)
         for start in range(0, len(cosines), _CHUNK):
-            chunk = self.embeddings[start : start + _CHUNK].astype(np.float32)
+            chunk = embeddings[start : start + _CHUNK].astype(np.float32)
             cosines[start : start + _CHUNK] = (
                 chunk if self.models.text else unit(chunk - self._centre)
             ) @ query
@@ -104,13 +120,16 @@ def open_index(store: Store, models: Models) -> SearchIndex:
     parts = store.list(f"parts/{EMBEDDING.name}")
     state = digest(ResultIndex.read(store), store.list("rows"), label_files(store))
     rows = _read_rows(store, state)
-    keys = (EMBEDDING.part_key(models, shard) for shard in rows["shard"].unique().to_pylist())
-    ids, embeddings = _read_embeddings(
-        store, tuple(sorted((k, parts[k]) for k in keys if k in parts))
-    )
-    places = pc.index_in(rows["id"], ids)
+    keys = {
+        shard: EMBEDDING.part_key(models, shard) for shard in rows["shard"].unique().to_pylist()
+    }
+    keys = {shard: key for shard, key in keys.items() if key in parts}
     return SearchIndex(
-        models, rows.filter(places.is_valid()), places.drop_null().to_numpy(), embeddings
+        store,
+        models,
+        rows.filter(is_among(rows["shard"], keys)),
+        tuple(sorted((key, parts[key]) for key in keys.values())),
+        EmbeddingClusters.read(store, models),
     )
 
 
@@ -135,7 +154,11 @@ def _read_embeddings(store: Store, parts: Sequence[tuple[str, int]]) -> tuple[pa
         return read_table(store, part[0], ["id", "embedding"]).drop_null()
 
     with ThreadPoolExecutor(8) as threads:
-        tables = [table for table in threads.map(read, parts) if len(table)]
+        return _unpacked([table for table in threads.map(read, parts) if len(table)])
+
+
+def _unpacked(tables: list[pa.Table]) -> tuple[pa.Array, Floats]:
+    """The ids, and the embeddings in half precision."""
     if not tables:
         return pa.array([], pa.string()), np.empty((0, 0), np.float16)
     packed = [np.frombuffer(b"".join(table["embedding"].to_pylist()), "<f2") for table in tables]

@@ -4,7 +4,17 @@ Only name stages are listed, in the order in which they run. Image stages and ru
 through the inputs that those declare. Filters are listed in `filters/__init__.py`.
 """
 
-from imglean.stages import corrections, cut, filters, learn, named_objects, rank, shapes, specimens
+from imglean.stages import (
+    corrections,
+    cut,
+    embedding_clusters,
+    filters,
+    learn,
+    named_objects,
+    rank,
+    shapes,
+    specimens,
+)
 
 NAME_STAGES = (
     filters.STAGE,
@@ -16,3 +26,6 @@ NAME_STAGES = (
     shapes.STAGE,
     cut.STAGE,  # Last, so that moving the cut recomputes nothing.
 )
+
+# No name stage reads these. Each runs if the step has made its inputs.
+FINAL_STAGES = (embedding_clusters.EMBEDDING_CLUSTERS,)

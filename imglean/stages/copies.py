@@ -21,7 +21,13 @@ from imglean.pipeline.stage import RunResult, RunStage, part_key
 from imglean.stages.copy_hashes import COPY_HASHES
 from imglean.stages.thumbnail import THUMBNAIL
 from processing.arrays import Integers
-from processing.dedup.grouping import Pair, groups_of, verify_candidates
+from processing.dedup.grouping import (
+    Pair,
+    groups_of,
+    offered_pairs,
+    verify_candidates,
+    votes_needed,
+)
 from processing.dedup.lsh import band_keys, collisions, in_bands
 
 _FOLDER = "parts/copies"
@@ -54,18 +60,26 @@ def _find_copies(context: RunContext) -> RunResult:
 
 
 def _candidates(context: RunContext, version: str) -> tuple[Integers, Integers]:
-    """Shuffle the codes by LSH bucket, and give the (n, 2) pairs that collide, with their votes."""
-    engine, store, buckets = context.engine, context.store, context.census.buckets
+    """Shuffle the codes by LSH bucket, and then the collisions by image.
+
+    Gives the best (n, 2) pairs, with their votes.
+    """
+    engine, store, buckets = context.engine, context.store, context.census.partitions
     codes = context.view(COPY_HASHES.select("codes"))
-    tasks = {
+    tasks: dict[str, tuple[object, ...]] = {
         digest(batch, buckets, version): (store, codes, batch, buckets)
         for batch in context.census.batches
     }
     bands = shuffle(engine, store, "copies/bands", _scatter_bands, tasks, buckets)
-    filled = [(store, sections) for sections in bands if sections]
-    found = [(np.empty((0, 2), np.uint64), np.empty(0, int)), *engine.map(_collide, filled)]
-    pairs, votes = map(np.concatenate, zip(*found, strict=True))
-    return pairs, votes
+    tasks = {digest(sections): (store, sections, buckets) for sections in bands if sections}
+    by_image = shuffle(engine, store, "copies/pairs", _scatter_collisions, tasks, buckets)
+    offers = engine.map(
+        _offer, [(store, own, votes_needed(context.census.rows)) for own in by_image if own]
+    )
+    none = np.empty((0, 2), np.uint64), np.empty(0, int)
+    pairs, votes = map(np.concatenate, zip(none, *offers, strict=True))
+    pairs, firsts = np.unique(pairs, axis=0, return_index=True)  # Both images may offer a pair.
+    return pairs, votes[firsts]
 
 
 def _confirmed_pairs(context: RunContext, pairs: Integers, votes: Integers) -> list[Pair]:
@@ -75,7 +89,9 @@ def _confirmed_pairs(context: RunContext, pairs: Integers, votes: Integers) -> l
     rows = read_table(store, key).to_pylist() if key in stored else []
     known = {(row["first"], row["second"]): row["is_copy"] for row in rows}
     verifier = _Verifier(context)
-    verdicts = verify_candidates(pairs, votes, verifier.verify, known)
+    verdicts = verify_candidates(
+        pairs, votes, verifier.verify, known, votes_needed(context.census.rows)
+    )
     if verdicts != known:
         first, second = np.array(list(verdicts), np.uint64).reshape(-1, 2).T.copy()
         is_copy = pa.array(verdicts.values(), pa.bool_())
@@ -129,10 +145,17 @@ def _groups(context: RunContext, confirmed: list[Pair]) -> CopyGroups:
         _number(image_id): (bisect_left(rounds, file), image_id)
         for _, image_id, file in reversed(rows)
     }
-    eldest = groups_of([(ages[first], ages[second]) for first, second in confirmed])
+    eldest = groups_of(
+        [
+            (ages[first], ages[second])
+            for first, second in confirmed
+            if first in ages and second in ages
+        ]
+    )
     groups: CopyGroups = defaultdict(dict)
     for name, image_id, _ in rows:
-        groups[name][image_id] = eldest[ages[_number(image_id)]][1]
+        if group := eldest.get(ages[_number(image_id)]):  # A repair may have lost its partner.
+            groups[name][image_id] = group[1]
     return dict(groups)
 
 
@@ -157,9 +180,19 @@ def _scatter_bands(task: tuple[str, Store, View, Batch, int]) -> None:
     scatter(store, key, table, band_keys(codes, bands) % buckets, buckets)
 
 
-def _collide(task: tuple[Store, Sequence[Section]]) -> tuple[Integers, Integers]:
-    images, low, high, bands = (column.to_numpy() for column in gather(*task).columns)
-    return collisions(images, np.stack([low, high], axis=1), bands)
+def _scatter_collisions(task: tuple[str, Store, Sequence[Section], int]) -> None:
+    key, store, sections, buckets = task
+    images, low, high, bands = (column.to_numpy() for column in gather(store, sections).columns)
+    pairs, votes = collisions(images, np.stack([low, high], axis=1), bands)
+    images, partners = np.vstack([pairs, pairs[:, ::-1]]).T.copy()
+    table = pa.table({"image": images, "partner": partners, "votes": np.tile(votes, 2)})
+    scatter(store, key, table, images % buckets, buckets)
+
+
+def _offer(task: tuple[Store, Sequence[Section], int]) -> tuple[Integers, Integers]:
+    store, sections, min_votes = task
+    images, partners, votes = (column.to_numpy() for column in gather(store, sections).columns)
+    return offered_pairs(np.stack([images, partners], axis=1), votes, min_votes)
 
 
 def _rows_of(task: tuple[Store, Batch, set[int]]) -> list[tuple[str | None, str, str]]:
@@ -208,5 +241,5 @@ def _number(image_id: str) -> int:
 
 
 COPY_GROUPS = RunStage(
-    name="copies", version=3, inputs=[COPY_HASHES, THUMBNAIL], compute=_find_copies
+    name="copies", version=4, inputs=[COPY_HASHES, THUMBNAIL], compute=_find_copies
 )

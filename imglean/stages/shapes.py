@@ -1,10 +1,7 @@
 """Cluster a name's outlines into prototypes."""
 
-from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import count
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +12,7 @@ from cluster.run.rows import Row
 from crawler.config import Section
 from imglean.dataset.columns import flags, numbers, updated
 from imglean.dataset.outlines import terms_of
-from imglean.models.base import Models, ShippedWeights
+from imglean.models.base import ShippedWeights
 from imglean.pipeline.by_slice import Slices
 from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import NameStage
@@ -30,12 +27,6 @@ class ShapeSettings(Section):
     min_cluster_size: int = Field(default=4, ge=2)
     max_spread: float = Field(default=0.75, gt=0)
     precise: bool = False  # Improve the masks with SAM 2.1.
-
-
-def with_chosen_segmenter(models: Models, settings: Mapping[str, Any]) -> Models:
-    """The models, with the segmenter that a run's settings ask for."""
-    is_precise = settings["shapes"]["precise"]
-    return replace(models, segmenter=models.segmenter.precise()) if is_precise else models
 
 
 def _pool(slices: Slices) -> list[Row]:

@@ -5,7 +5,7 @@ import numpy as np
 from processing.arrays import Floats, Integers
 from processing.numeric import unit
 
-_MAX_STEPS = 30
+MAX_ROUNDS = 30
 _RESTART_WORK = 2e6  # Pictures times clusters, up to which k-means is worth starting again.
 
 
@@ -22,8 +22,13 @@ def diverse_order(embeddings: Floats, count: int, seed: int = 0) -> Integers:
         chosen = np.unique(pictures, axis=0, return_index=True)[1]
     else:
         restarts = int(np.clip(_RESTART_WORK / (len(pictures) * count), 1, 5))
-        model = KMeans(count, n_init=restarts, max_iter=_MAX_STEPS, random_state=seed).fit(pictures)
+        model = KMeans(count, n_init=restarts, max_iter=MAX_ROUNDS, random_state=seed).fit(pictures)
         distances = np.linalg.norm(pictures - model.cluster_centers_[model.labels_], axis=1)
-        order = np.argsort(distances.round(4), kind="stable")  # Of two, the earlier one.
-        chosen = order[np.unique(model.labels_[order], return_index=True)[1]]
+        chosen = nearest_members(model.labels_, distances)
     return np.r_[np.sort(chosen), np.setdiff1d(rows, chosen)]
+
+
+def nearest_members(labels: Integers, distances: Floats) -> Integers:
+    """The row that is nearest to each cluster's centre, in rising order. Of two, the earlier."""
+    order = np.argsort(distances.round(4), kind="stable")
+    return np.sort(order[np.unique(labels[order], return_index=True)[1]])

@@ -11,7 +11,7 @@ from sklearn.datasets import load_sample_images
 from processing.dedup.choice import best_copy
 from processing.dedup.colour import is_grey
 from processing.dedup.frames import unframed
-from processing.dedup.grouping import groups_of, verify_candidates
+from processing.dedup.grouping import groups_of, offered_pairs, verify_candidates, votes_needed
 from processing.dedup.hashing import keypoint_codes
 from processing.dedup.keypoints import ORIENTATIONS, detect_dog_keypoints, in_each_orientation
 from processing.dedup.lsh import collisions, in_bands
@@ -133,7 +133,11 @@ def resolved(pairs, votes, kind_of, known=None):
 
 def colliding(all_codes):
     images = np.repeat(np.arange(len(all_codes)), [len(own) for own in all_codes])
-    return collisions(*in_bands(images, np.vstack(all_codes)))
+    pairs, votes = collisions(*in_bands(images, np.vstack(all_codes)))
+    pairs, votes = offered_pairs(np.vstack([pairs, pairs[:, ::-1]]), np.tile(votes, 2), 8)
+    assert len(pairs) <= 12 * len(all_codes)
+    pairs, firsts = np.unique(pairs, axis=0, return_index=True)
+    return pairs, votes[firsts]
 
 
 def random_codes(random, count):
@@ -162,7 +166,12 @@ def test_a_copy_is_found_among_many_frames_with_one_backdrop():
     assert len(asked) <= 4 * 301
 
 
-def test_known_verdicts_stand_unless_an_image_has_gone():
-    pairs, known = np.array([[1, 2], [3, 4]]), {(2, 3): True, (0, 1): True}
-    groups, asked, _ = resolved(pairs, np.array([50, 50]), lambda _: 0, known)
-    assert (groups, asked) == (dict.fromkeys((1, 2, 3, 4), 1), [(1, 2), (3, 4)])
+def test_a_known_copy_stands_though_it_is_no_longer_a_candidate():
+    pairs, known = np.array([[1, 2], [3, 4]]), {(2, 3): True, (0, 1): True, (4, 5): False}
+    groups, asked, verdicts = resolved(pairs, np.array([50, 50]), lambda _: 0, known)
+    assert (groups, asked) == (dict.fromkeys(range(5), 0), [(1, 2), (3, 4)])
+    assert (4, 5) not in verdicts
+
+
+def test_more_images_need_more_votes():
+    assert [votes_needed(count) for count in (10, 7999, 8000, 10**6)] == [8, 8, 12, 36]

@@ -1,12 +1,11 @@
 """Tar shards in which each image has a `.jpg`, a `.cls`, a `.txt` and a `.json`."""
 
-import io
-import tarfile
 from collections.abc import Iterator
 from typing import IO
 
 import orjson
 
+from cluster.run.shards import TAR_END, tar_member
 from imglean.dataset.tables import with_own_columns
 from imglean.exports.job import RECORD_FIELDS, SHARD_BYTES, Format, Job, Sample, flat_stem, within
 
@@ -22,18 +21,16 @@ def write(job: Job) -> None:
 
 
 def _write_shard(file: IO[bytes], samples: Iterator[Sample]) -> None:
-    with tarfile.open(None, "w", file) as archive:
-        for row, picture in samples:
-            members = {
-                "jpg": picture.data,
-                "cls": str(row["class"]).encode(),
-                "txt": (row["caption"] or row["title"] or row["name"] or "").encode(),
-                "json": orjson.dumps(with_own_columns({key: row[key] for key in RECORD_FIELDS})),
-            }
-            for extension, data in members.items():
-                member = tarfile.TarInfo(f"{flat_stem(row)}.{extension}")
-                member.size = len(data)
-                archive.addfile(member, io.BytesIO(data))
+    for row, picture in samples:
+        members = {
+            "jpg": picture.data,
+            "cls": str(row["class"]).encode(),
+            "txt": (row["caption"] or row["title"] or row["name"] or "").encode(),
+            "json": orjson.dumps(with_own_columns({key: row[key] for key in RECORD_FIELDS})),
+        }
+        for extension, data in members.items():
+            file.writelines(tar_member(f"{flat_stem(row)}.{extension}", data))
+    file.write(TAR_END)
 
 
 FORMAT = Format(

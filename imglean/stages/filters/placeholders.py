@@ -32,7 +32,7 @@ _SCHEMA = pa.schema(dict.fromkeys(("answer", "request", "name", "id"), pa.string
 
 def _count_repeats(context: RunContext) -> RunResult:
     """By name and id, for how many unrelated URLs a picture came. Rare ones are left out."""
-    store, buckets = context.store, context.census.buckets
+    store, buckets = context.store, context.census.partitions
     tasks = {digest(batch, buckets): (store, batch, buckets) for batch in context.census.batches}
     answers = shuffle(context.engine, store, "repeats", _scatter_answers, tasks, buckets)
     work = [(store, sections) for sections in answers if sections]
