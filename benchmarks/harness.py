@@ -1,5 +1,6 @@
 """What the benchmarks share: arguments, whole-process timing, and distinct copies of photos."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,10 @@ from training.arguments import arguments
 __all__ = ["IMGLEAN", "Cost", "arguments", "measure", "scratch", "with_own_bytes"]
 
 IMGLEAN = [sys.executable, "-m", "imglean"]
+
+# pip compiles what it installs, the peers too, but not a checkout that is installed as editable.
+for package in ("imglean", "crawler", "cluster", "processing"):
+    compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)
 
 
 @contextmanager

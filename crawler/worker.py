@@ -1,12 +1,12 @@
 """Run the frontier spider inside an engine's worker, in a thread that lasts between calls."""
 
 import asyncio
-import gc
 import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, cast
 
 from cluster.engine import Engine
+from cluster.engine.base import preload
 from cluster.errors import ImgleanError
 from crawler.messages import Instructions, Report
 
@@ -14,24 +14,14 @@ if TYPE_CHECKING:
     from crawler.session import Session
     from crawler.spiders.frontier import FrontierSpider
 
+CRAWL_MODULES = ("scrapy.crawler", "crawler.spiders.frontier")
 _running: "tuple[FrontierSpider, asyncio.AbstractEventLoop] | None" = None
 
 
 def warm_up(engine: Engine) -> None:
     """Have the workers import Scrapy while the driver prepares."""
     for worker in engine.workers():
-        worker.submit(_import_spider)
-
-
-def _import_spider() -> None:
-    gc.disable()  # Modules are no garbage, and looking through them is slow.
-    import scrapy.crawler  # noqa: F401
-
-    import crawler.spiders.frontier  # noqa: F401
-
-    gc.freeze()
-    gc.set_threshold(20_000)
-    gc.enable()
+        worker.submit(preload, CRAWL_MODULES)
 
 
 def start(session: "Session") -> Report:

@@ -1,12 +1,14 @@
 """The contract of an engine, and the scheduling that all engines share."""
 
+import gc
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from importlib import import_module
 from operator import length_hint
 from typing import Any, Self, TypeVar
 
@@ -31,6 +33,18 @@ WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     "PYTHONWARNINGS": "ignore:::PIL.Image,ignore:::PIL.TiffImagePlugin",
 }
+
+
+def preload(modules: Sequence[str]) -> None:
+    """Import modules in a worker, ahead of the work that needs them."""
+    gc.disable()  # Modules are no garbage, and looking through them is slow.
+    try:
+        for module in modules:
+            import_module(module)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
 
 
 class WorkerLost(Exception):

@@ -4,14 +4,14 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 
 import loky
 import psutil
 
-from cluster.engine.base import WORKER_ENVIRONMENT, Engine, T, Worker, WorkerLost
+from cluster.engine.base import WORKER_ENVIRONMENT, Engine, T, Worker, WorkerLost, preload
 
 # loky replaces a worker that has grown by 300 MB, which would lose the state that it holds.
 _ENVIRONMENT = {**WORKER_ENVIRONMENT, "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
@@ -50,10 +50,21 @@ class LocalWorker(Worker):
         self._process.shutdown(kill_workers=True)
 
 
+_started_early: list[LocalWorker] = []
+
+
+def start_early(count: int | None, modules: Sequence[str]) -> None:
+    """Start the next engine's workers, so that they import `modules` while the driver starts."""
+    for _ in range(count or loky.cpu_count()):
+        _started_early.append(LocalWorker())
+        _started_early[-1].submit(preload, modules)
+
+
 class LocalEngine(Engine):
     def __init__(self, workers: int | None = None) -> None:
         self._count = workers or loky.cpu_count()
-        self._workers: list[LocalWorker] = []
+        self._workers = _started_early[: self._count]
+        del _started_early[: self._count]
 
     def workers(self) -> list[Worker]:
         self._workers = [worker for worker in self._workers if not worker.is_lost]

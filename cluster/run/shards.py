@@ -8,15 +8,15 @@ regular file. Format 1 has no such checksum, and its members are checked against
 import hashlib
 import tarfile
 import uuid
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, NamedTuple
 
+from zlib_ng import zlib_ng
+
 from cluster.errors import DamageError
-from cluster.run.manifest import read_settings
 from cluster.store import Store
 from processing.images.intake import Arrival
 from processing.reasons import Reason, Refusal
@@ -175,6 +175,8 @@ def _is_resized_format_1(store: Store, key: str) -> bool:
     One crawl wrote the whole shard, so either all of its images differ from their ids or none do.
     A tiny shard could also be damaged throughout, and there the run's setting decides.
     """
+    from cluster.run.manifest import read_settings  # It loads Arrow, which no crawl worker needs.
+
     if not key.startswith(WEB_SHARDS):
         return False
     sample: list[StoredImage] = []
@@ -218,7 +220,7 @@ def tar_member(name: str, data: bytes, linkname: str = "") -> list[bytes]:
 
 
 def _checksum(data: bytes) -> str:
-    return f"crc32-{zlib.crc32(data):08x}"
+    return f"crc32-{zlib_ng.crc32(data):08x}"
 
 
 def _padded(size: int) -> int:

@@ -1,4 +1,4 @@
-"""Image bodies into shards. Decoding and writing happen off the event loop."""
+"""Image bodies into shards. Writing and long decoding happen off the event loop."""
 
 import asyncio
 import os
@@ -14,11 +14,12 @@ from cluster.store import Store
 from crawler.config import CrawlSettings
 from crawler.download.outbox import Outbox
 from crawler.messages import Job, Outcome
-from processing.images.intake import Arrival, admit, admit_resized
+from processing.images.intake import Arrival, admit, admit_resized, is_jpeg_within
 from processing.reasons import Reason, Refusal
 
 _MAX_WAITING_BYTES = 96 << 20
 _DECODING_SECONDS = 60
+_SMALL_BYTES, _SMALL_PIXELS = 500_000, 1_000_000  # Such a JPEG takes a few milliseconds.
 
 
 class ImageSink:
@@ -58,16 +59,10 @@ class ImageSink:
 
     async def add(self, job: Job, body: bytes) -> None:
         """Store the body and report its outcome. Raises `Refusal` if it is no usable image."""
-        if self._decodes or self._subprocess:
-            self._count(len(body))
-            try:
-                image = await self._admit_in_thread(body)
-            except MemoryError:
-                raise Refusal(Reason.OUT_OF_MEMORY) from None
-            finally:
-                self._count(-len(body))
-        else:
-            image = self._admit(body)
+        try:
+            image = await self._admitted(body)
+        except MemoryError:
+            raise Refusal(Reason.OUT_OF_MEMORY) from None
         if self._removals.covers({"id": image.id, "final_url": job.url}):
             raise Refusal(Reason.REMOVED)
         self._outbox.finished(Outcome(job, self._shard.add(image) | {"final_url": job.url}))
@@ -92,9 +87,19 @@ class ImageSink:
         if self._subprocess:
             self._subprocess.close()
 
-    async def _admit_in_thread(self, body: bytes) -> Arrival:
+    async def _admitted(self, body: bytes) -> Arrival:
+        if not self._subprocess:
+            if not self._decodes:
+                return self._admit(body)
+            # Handing it to a thread would take a sixth as long as decoding it does.
+            if len(body) <= _SMALL_BYTES and is_jpeg_within(body, _SMALL_PIXELS):
+                return self._admit_with_watchdog(body)
         admit = self._admit_in_subprocess if self._subprocess else self._admit_with_watchdog
-        return await asyncio.get_running_loop().run_in_executor(self._threads, admit, body)
+        self._count(len(body))
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, admit, body)
+        finally:
+            self._count(-len(body))
 
     def _admit_with_watchdog(self, body: bytes) -> Arrival:
         """Decode in this process. A thread cannot be stopped, so a hang ends the whole worker."""

@@ -20,6 +20,7 @@ from processing.reasons import Reason
 _PAUSES = "frontier/pauses.json"
 _ANSWERS = pa.schema({"key": pa.string(), "reason": pa.string(), "result": pa.binary()})
 _FLUSH_SECONDS = 5
+_SHARD_SECONDS = 0.5  # In a fast crawl, several shards share a row file.
 _FLUSH_ROWS = 5000
 
 
@@ -52,7 +53,7 @@ class Journal:
         self._rows: list[Row] = []
         self._answers: list[Row] = []
         self._held: dict[str, list[Row]] = {}  # By unwritten shard.
-        self._has_new_pauses = self._is_urgent = False
+        self._has_new_pauses = self._has_new_shards = self._is_urgent = False
         self._flushed = time.monotonic()
 
     def stored_answers(self) -> Iterator[tuple[int, str, str | None, bytes]]:
@@ -81,13 +82,14 @@ class Journal:
 
     def shard_written(self, shard: str) -> None:
         self._rows += self._held.pop(shard, [])
-        self._is_urgent = True
+        self._has_new_shards = True
 
     def flush_if_due(self) -> None:
+        wait = _SHARD_SECONDS if self._has_new_shards else _FLUSH_SECONDS
         is_due = (
             self._is_urgent
             or len(self._rows) + 5 * len(self._answers) >= _FLUSH_ROWS
-            or time.monotonic() - self._flushed > _FLUSH_SECONDS
+            or time.monotonic() - self._flushed > wait
         )
         if is_due:
             self.flush()
@@ -101,5 +103,5 @@ class Journal:
         self._answers = []
         self.rows.append(self._rows)
         self._rows = []
-        self._has_new_pauses = self._is_urgent = False
+        self._has_new_pauses = self._has_new_shards = self._is_urgent = False
         self._flushed = time.monotonic()

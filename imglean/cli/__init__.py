@@ -1,5 +1,6 @@
 """The command line. Exit 0: done; 1: failed, or nothing was obtained; 2: wrong call or input."""
 
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -25,6 +26,7 @@ for _topic in (
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # At the default, the collector takes a tenth of the start-up.
     # A scheduler's polite kill saves the finished downloads, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -34,3 +36,5 @@ def main() -> None:
 
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # The exit would otherwise look through every object.

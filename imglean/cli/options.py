@@ -1,6 +1,6 @@
 """The options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from inspect import Parameter, signature
@@ -67,6 +67,13 @@ class Common:
     ] = None
     seed: Annotated[int | None, Option(help="For the random choices.")] = None
     json: Json = False
+
+    def start_workers(self, modules: Sequence[str]) -> None:
+        """Call this before `open`, whose imports then overlap with the workers' own."""
+        if not self.cluster:
+            from cluster.engine.local import start_early
+
+            start_early(self.workers, modules)
 
     def open(
         self,

@@ -39,6 +39,7 @@ def process(
 ) -> None:
     """Clean, rank, outline and cluster a run, and write its report."""
     with TerminalProgress() as progress:
+        common.start_workers(["imglean.stages"])
         result = common.open(run, progress, processing.settings()).process(
             until=processing.until,
             refit=processing.refit,

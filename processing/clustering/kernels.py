@@ -11,7 +11,7 @@ import numpy as np
 from processing.arrays import Floats, Integers
 from processing.compiling import compiled
 
-VECTOR_WIDTH = 16  # Centres are padded to a multiple of this, and scanned so many at once.
+VECTOR_WIDTH = 64  # Centres are padded to a multiple of this, and scanned so many at once.
 _FAR = np.int32(0x7F000000)  # The bits of a huge float.
 
 
@@ -39,6 +39,7 @@ def assign_rows(
     labels: Integers,
     upper: Floats,
     lower: Floats,
+    origin: Floats,
     scale: float,
     sums: Integers,
     counts: Integers,
@@ -50,27 +51,25 @@ def assign_rows(
     bits = lower_bounds.view(np.int32)
     box = np.empty(1, np.float32)
     box_bits = box.view(np.int32)
+    # A loop of its own, without branches, so that the processor overlaps the rows.
+    own, firsts = np.empty(len(rows), np.float32), np.empty(len(rows), np.int64)
     for at in range(len(rows)):
-        row = rows[at]
-        old = labels[row]
-        best = old if old >= 0 else _lowest(bits, at)
-        bits[at, best] = _FAR
-        box[0] = best_distance = _squared_distance(points, row, centres, best)
+        first = labels[rows[at]] if labels[rows[at]] >= 0 else _lowest(bits, at)
+        bits[at, first] = _FAR
+        own[at], firsts[at] = _squared_distance(points, rows[at], centres, first), first
+    for at in range(len(rows)):
+        row, best, best_distance = rows[at], firsts[at], own[at]
+        old, box[0] = labels[row], best_distance
         limit, second_bits, second = box_bits[0], _FAR, np.float32(np.inf)
         for chunk in range(bits.shape[1] // VECTOR_WIDTH):
-            # Unsigned, so that no check for negative indices is compiled.
-            start = np.uint64(chunk * VECTOR_WIDTH)
-            least = _FAR
-            for offset in range(VECTOR_WIDTH):
-                least = min(least, bits[at, start + np.uint64(offset)])
-            if least > limit:
-                second_bits = min(second_bits, least)
-                continue
-            for centre in range(chunk * VECTOR_WIDTH, (chunk + 1) * VECTOR_WIDTH):
-                bound = bits[at, np.uint64(centre)]
-                if bound > limit:
+            while True:  # Through the chunk's centres, from the lowest bound up.
+                least = _least_in_chunk(bits, at, chunk)
+                bound = np.int32(least & -VECTOR_WIDTH)
+                if bound > limit or bound == _FAR:
                     second_bits = min(second_bits, bound)
-                    continue
+                    break
+                centre = chunk * VECTOR_WIDTH + (least & VECTOR_WIDTH - 1)
+                bits[at, centre] = _FAR
                 distance = _squared_distance(points, row, centres, centre)
                 if distance < best_distance or (distance == best_distance and centre < best):
                     second, best_distance, best = best_distance, distance, centre
@@ -85,9 +84,19 @@ def assign_rows(
             np.sqrt(min(second, box[0])),
         )
         if best != old:
-            _add_to_sums(points, row, best, 1, scale, sums, counts)
+            _add_to_sums(points, row, best, 1, origin, scale, sums, counts)
             if old >= 0:
-                _add_to_sums(points, row, old, -1, scale, sums, counts)
+                _add_to_sums(points, row, old, -1, origin, scale, sums, counts)
+
+
+@compiled
+def _least_in_chunk(bits: Integers, at: int, chunk: int) -> np.int32:
+    """The lowest bound in a chunk, with its place in the lowest bits."""
+    start = np.uint64(chunk * VECTOR_WIDTH)  # Unsigned, so that no negative index is checked for.
+    least = _FAR
+    for offset in range(VECTOR_WIDTH):
+        least = min(least, np.int32(bits[at, start + np.uint64(offset)] & -VECTOR_WIDTH | offset))
+    return least
 
 
 @compiled
@@ -109,8 +118,15 @@ def _squared_distance(points: Floats, row: int, centres: Floats, centre: int) ->
 
 @compiled
 def _add_to_sums(
-    points: Floats, row: int, centre: int, sign: int, scale: float, sums: Integers, counts: Integers
+    points: Floats,
+    row: int,
+    centre: int,
+    sign: int,
+    origin: Floats,
+    scale: float,
+    sums: Integers,
+    counts: Integers,
 ) -> None:
     counts[centre] += sign
     for axis in range(points.shape[1]):
-        sums[centre, axis] += sign * np.int64(np.int32(points[row, axis] * scale))
+        sums[centre, axis] += sign * np.int64(np.int32((points[row, axis] - origin[axis]) * scale))

@@ -10,9 +10,10 @@ import numpy as np
 from processing.arrays import Floats, Integers
 from processing.clustering.kernels import VECTOR_WIDTH, assign_rows, unpruned_rows
 
-_BLOCK_VALUES = 1 << 16
+_BLOCK_VALUES = 1 << 17
+_DENSE = 0.85  # With more of the points open, picking them out costs more than it saves.
 _AXES_SAMPLE = 4000
-_LEFT_OUT_VARIANCE = 0.18
+_LEFT_OUT_VARIANCE = 0.2
 _ROUNDING = 2e-5  # Of squared norms: bounds are lowered by this, so that rounding hides no centre.
 
 
@@ -21,13 +22,12 @@ class PrunedAssignment:
         sample = points[:: max(1, len(points) // _AXES_SAMPLE)]
         self._origin = sample.mean(axis=0)
         self._axes = _leading_axes(sample - self._origin)
-        self._points = np.empty_like(points)
+        self._points = points
         self._projections = np.empty((len(points), self._axes.shape[1] + 3), np.float32)
         self._energy, largest = 0.0, 1e-15
         for start in range(0, len(points), 2048):
             block = slice(start, start + 2048)
-            centred = np.subtract(points[block], self._origin, out=self._points[block])
-            norms = self._project(centred, self._projections[block])
+            norms = self._project(points[block] - self._origin, self._projections[block])
             self._energy += norms.sum(dtype=float)
             largest = max(largest, float(norms.max()))
         # Sums are kept in whole numbers, so moving points in and out of them leaves no trace.
@@ -38,7 +38,7 @@ class PrunedAssignment:
 
     def totals(self, centres: Floats) -> tuple[Floats, Integers, float]:
         """The sum and count of the points nearest each centre, and their squared distances."""
-        centres = centres.astype(np.float32) - self._origin
+        centres = centres.astype(np.float32)
         bounds = self._labels, self._upper, self._lower
         if centres.shape != self._centres.shape:
             self._labels[:] = -1
@@ -52,23 +52,33 @@ class PrunedAssignment:
             rows = unpruned_rows(*bounds, moves, rival_moves)
         self._centres = centres
 
-        terms = self._centre_terms(centres)
+        terms = self._centre_terms(centres - self._origin)
         size = max(256, _BLOCK_VALUES // len(terms))
-        for block in np.split(rows, range(size, len(rows), size)):
-            lower_bounds = self._projections.take(block, axis=0) @ terms.T
+        is_dense = len(rows) > _DENSE * len(self._points)
+        rows = np.arange(len(self._points)) if is_dense else rows
+        for start in range(0, len(rows), size):
+            block = rows[start : start + size]
+            chosen = (
+                self._projections[start : start + size]
+                if is_dense
+                else self._projections.take(block, axis=0)
+            )
+            lower_bounds = chosen @ terms.T
             assign_rows(
                 block,
                 lower_bounds,
                 self._points,
                 centres,
                 *bounds,
+                self._origin,
                 self._scale,
                 self._sums,
                 self._counts,
             )
 
         sums, counts = self._sums / self._scale, self._counts.copy()
-        cost = self._energy + ((counts[:, None] * centres.astype(float) - 2 * sums) * centres).sum()
+        centred = centres.astype(float) - self._origin
+        cost = self._energy + ((counts[:, None] * centred - 2 * sums) * centred).sum()
         return sums + counts[:, None] * self._origin.astype(float), counts, max(float(cost), 0.0)
 
     def _project(self, vectors: Floats, out: Floats) -> Floats:

@@ -31,3 +31,14 @@ def admit_resized(data: bytes, max_pixels: int, max_side: int, quality: int) -> 
 
     picture = decode(data, max_side, max_pixels)
     return admit(data, max_pixels)._replace(extension="jpg", data=encode_jpeg(picture.rgb, quality))
+
+
+def is_jpeg_within(data: bytes, max_pixels: int) -> bool:
+    """Tell quickly whether the bytes have the header of a JPEG of at most so many pixels."""
+    from simplejpeg import decode_jpeg_header
+
+    try:
+        height, width, *_ = decode_jpeg_header(data)
+    except (KeyError, ValueError):  # It has no name for a rare kind of subsampling.
+        return False
+    return bool(width * height <= max_pixels)
