@@ -8,6 +8,7 @@ import os
 from functools import cache
 from pathlib import Path
 
+from cluster.store import Store
 from cluster.store.folder import FolderStore
 from imglean.models.base import Models, PictureEmbedder, Segmenter, StyleJudge
 
@@ -75,6 +76,8 @@ class CountingStore(FolderStore):
     def read_range(self, *arguments):
         self._count(b"r")
         return super().read_range(*arguments)
+
+    read_ranges = Store.read_ranges  # As on S3.
 
     def list(self, folder=""):
         keys = super().list(folder)

@@ -5,6 +5,7 @@ one bucket from all those objects with ranged reads. Where objects and buckets a
 merge in between makes the sections fewer and larger.
 """
 
+import io
 import itertools
 import zlib
 from collections.abc import Iterable, Sequence
@@ -70,6 +71,18 @@ def find_sections(store: Store, keys: Iterable[str], buckets: int) -> list[list[
 def gather(store: Store, sections: Sequence[Section]) -> pa.Table:
     """Read the rows of one bucket, which must not be empty."""
     return pa.concat_tables(_parse(store, section) for section in sections)
+
+
+def read_sections(store: Store, sections: Iterable[Section]) -> dict[Section, bytes]:
+    """Read many small sections, those that lie close together with one request."""
+    found = {}
+    ordered = sorted(sections, key=lambda section: (section.key, section.offset))
+    for key, group in itertools.groupby(ordered, lambda section: section.key):
+        own = list(group)
+        starts, ends = [one.offset for one in own], [one.offset + one.length for one in own]
+        data = io.BytesIO(store.read_ranges(key, starts, ends))
+        found |= {one: data.read(one.length) for one in own}
+    return found
 
 
 def check_scattered(store: Store, key: str) -> bool:

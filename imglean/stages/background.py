@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.store import Store
-from cluster.store.regroup import Section, bucket_of, gather
+from cluster.store.regroup import Section, bucket_of, gather, scatter
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.columns import flags, is_among, vectors
 from imglean.dataset.keys import digest
 from imglean.pipeline.context import RunContext
 from imglean.pipeline.name_context import NameContext
+from imglean.pipeline.shuffle import shuffle
 from imglean.pipeline.stage import RunResult, RunStage
 from imglean.stages.embedding import EMBEDDING
 from processing.arrays import Floats
@@ -61,15 +62,13 @@ def _draw_sample(context: RunContext) -> RunResult:
     occupied = {bucket_of(name, len(buckets)) for name in census.names}
     # One slice stands for a large name, which would otherwise crowd out all others.
     homes = {name: bucket_of(name, len(buckets)) for name in census.slice_counts}
-    tasks = [
-        (store, sections, share, [name for name in homes if homes[name] != bucket])
-        for bucket, sections in enumerate(buckets)
-        if sections and bucket in occupied
-    ]
-    tables = [_SCHEMA.empty_table(), *context.engine.map(_sample_bucket, tasks)]
-    sample = _lowest_ids(pa.concat_tables(tables), _SAMPLE_SIZE)
-    key = f"models/background/{digest(sample.select(['id', 'name']).to_pydict(), version)}.parquet"
-    write_table(store, key, sample)
+    tasks = {}
+    for bucket in filter(buckets.__getitem__, sorted(occupied)):
+        task = buckets[bucket], share, [name for name in homes if homes[name] != bucket]
+        tasks[digest(task)] = store, *task
+    [offered] = shuffle(context.engine, store, "background", _sample_bucket, tasks, 1)
+    [key] = context.engine.map(_write_sample, [(store, offered, version)])
+    store.delete(store.list("parts/background"))
     state = {"key": key, "version": version, "rows": census.rows, "names": len(census.names)}
     store.write_json(_STATE, state)
     store.delete(store.list("models/background").keys() - {key})
@@ -83,11 +82,20 @@ def _read_sample(store: Store, key: str) -> tuple[list[str], list[str], Floats]:
     return table["name"].to_pylist(), table["id"].to_pylist(), embeddings
 
 
-def _sample_bucket(task: tuple[Store, Sequence[Section], int, list[str | None]]) -> pa.Table:
-    store, sections, share, left_out = task
+def _sample_bucket(task: tuple[str, Store, Sequence[Section], int, list[str | None]]) -> None:
+    key, store, sections, share, left_out = task
     table = gather(store, sections).select(_SCHEMA.names)
     is_wanted = flags(table["embedding"].is_valid()) & ~is_among(table["name"], left_out)
-    return _lowest_ids(table.filter(is_wanted), share)
+    scatter(store, key, _lowest_ids(table.filter(is_wanted), share), "id", 1)
+
+
+def _write_sample(task: tuple[Store, Sequence[Section], str]) -> str:
+    store, sections, version = task
+    offered = gather(store, sections) if sections else _SCHEMA.empty_table()
+    sample = _lowest_ids(offered, _SAMPLE_SIZE)
+    key = f"models/background/{digest(sample.select(['id', 'name']).to_pydict(), version)}.parquet"
+    write_table(store, key, sample)
+    return key
 
 
 def _lowest_ids(table: pa.Table, count: int) -> pa.Table:

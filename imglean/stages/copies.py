@@ -4,13 +4,13 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cluster.store import Store
-from cluster.store.regroup import Section, gather, scatter
+from cluster.store.regroup import Section, gather, read_sections, scatter
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.keys import digest
 from imglean.pipeline.census import Batch, Census
@@ -35,7 +35,7 @@ _THUMBNAILS = f"{_FOLDER}/thumbnails"
 GROUPS_FOLDER = f"{_FOLDER}/groups"
 _ROUNDS = "models/rounds.json"
 _LABEL = "finding copies"
-_PAIRS_IN_TASK = 100
+_MIN_PAIRS, _MAX_PAIRS, _TASKS = 100, 2000, 256  # Fewer, larger tasks make fewer requests.
 
 CopyGroups = dict[str | None, dict[str, str]]  # By name, then by id. Only images with near copies.
 
@@ -110,24 +110,27 @@ class _Verifier:
     done: int = 0
 
     def verify(self, pairs: list[Pair]) -> list[bool]:
-        self._extract({image for pair in pairs for image in pair} - self.places.keys())
+        images = dict.fromkeys(image for pair in pairs for image in pair)
+        self._extract([image for image in images if image not in self.places])
         places = [(self.places[first], self.places[second]) for first, second in pairs]
-        starts, total = range(0, len(pairs), _PAIRS_IN_TASK), self.done + len(pairs)
+        size = min(max(len(pairs) // _TASKS, _MIN_PAIRS), _MAX_PAIRS)
+        starts, total = range(0, len(pairs), size), self.done + len(pairs)
         results = self.context.engine.map(
             _verify,
-            ((self.context.store, places[start : start + _PAIRS_IN_TASK]) for start in starts),
+            ((self.context.store, places[start : start + size]) for start in starts),
             # One is held back, since another round may follow.
             on_done=lambda tasks: self.context.progress.update(
-                _LABEL, min(self.done + tasks * _PAIRS_IN_TASK, total - 1), total
+                _LABEL, min(self.done + tasks * size, total - 1), total
             ),
         )
         self.done = total
         return [is_copy for result in results for is_copy in result]
 
-    def _extract(self, images: set[int]) -> None:
+    def _extract(self, images: list[int]) -> None:
         store, view = self.context.store, self.context.view(THUMBNAIL)
+        wanted = np.array(images, np.uint64)
         tasks = [
-            (store, view, batch, images, f"{_THUMBNAILS}/{self.done}-{number}")
+            (store, view, batch, wanted, f"{_THUMBNAILS}/{self.done}-{number}")
             for number, batch in enumerate(self.context.census.batches if images else [])
         ]
         for places in self.context.engine.map(_extract_thumbnails, tasks):
@@ -206,16 +209,20 @@ def _rows_of(task: tuple[Store, Batch, set[int]]) -> list[tuple[str | None, str,
     ]
 
 
-def _extract_thumbnails(task: tuple[Store, View, Batch, set[int], str]) -> dict[int, Section]:
-    """Copy the images' thumbnails into one object, where any worker can read each by itself."""
+def _extract_thumbnails(task: tuple[Store, View, Batch, Integers, str]) -> dict[int, Section]:
+    """Copy the images' thumbnails into one object, in the order in which they will be compared."""
     store, view, batch, images, key = task
-    rows = read_view(store, batch, View(columns=("id", "shard"))).drop_null().to_pylist()
-    thumbnails = {}
-    for shard in dict.fromkeys(row["shard"] for row in rows if _number(row["id"]) in images):
+    rows = read_view(store, batch, View(columns=("id", "shard"))).drop_null()
+    is_wanted = np.isin(_numbers(rows["id"]), images)
+    found = {}
+    for shard in rows["shard"].filter(is_wanted).unique().to_pylist():
         part = read_table(store, part_key(view.stage, view.stage_key, shard), ["id", "thumbnail"])
-        for row in part.drop_null().to_pylist():
-            if (image := _number(row["id"])) in images:
-                thumbnails[image] = row["thumbnail"]
+        part = part.filter(pc.is_in(part["id"], rows["id"].filter(is_wanted))).drop_null()
+        found |= dict(
+            zip(_numbers(part["id"]).tolist(), part["thumbnail"].to_pylist(), strict=True)
+        )
+    ordered = images[np.isin(images, np.array(list(found), np.uint64))]
+    thumbnails = {image: found[image] for image in ordered.tolist()}
     if thumbnails:
         store.write(key, list(thumbnails.values()))
     ends = np.cumsum([len(data) for data in thumbnails.values()]).tolist()
@@ -230,14 +237,18 @@ def _verify(task: tuple[Store, list[tuple[Section, Section]]]) -> list[bool]:
     from processing.images.decoding import decode
 
     store, pairs = task
-    read = lru_cache(lambda place: store.read_range(place.key, place.offset, place.length))
-    thumbnails = ((read(first), read(second)) for first, second in pairs)
+    data = read_sections(store, {place for pair in pairs for place in pair})
+    thumbnails = ((data[first], data[second]) for first, second in pairs)
     return [a == b or are_copies(decode(a).rgb, decode(b).rgb) for a, b in thumbnails]
 
 
 def _number(image_id: str) -> int:
     """The first 64 bits of an id, by which an image goes in arrays."""
     return int(image_id[:16], 16)
+
+
+def _numbers(ids: pa.ChunkedArray) -> Integers:
+    return np.array([_number(image_id) for image_id in ids.to_pylist()], np.uint64)
 
 
 COPY_GROUPS = RunStage(
