@@ -40,7 +40,7 @@ def picture(number):
     random, name = np.random.default_rng(number), name_of(number)
     image = cv2.resize(random.integers(0, 256, (14, 14, 3), np.uint8), (SIDE, SIDE), None, 0, 0, 2)
     family = 3 * (number // (4 * IN_A_NAME) + 1) * name.startswith("name") + number % 3
-    points = (outline(family, number) * random.uniform(0.36, 0.44) + 0.5) * SIDE
+    points = (outline(family, number, angle=0) * random.uniform(0.36, 0.44) + 0.5) * SIDE
     image[..., 0] = cv2.fillPoly(
         np.full((SIDE, SIDE), 200, np.uint8), [points.astype(np.int32)], 50
     )
@@ -59,7 +59,7 @@ def timed(count, folder, title, *command):
     cost = measure(sys.executable, "-m", "benchmarks.stand_ins", *command, memory=True)
     requests = Counter(log.read_text())
     print(
-        f"| {count:,} | {title} | {cost.seconds:,.0f} s | {cost.driver_megabytes:,.0f} MB | "
+        f"| {count:,} | {title} | {cost.seconds:,.1f} s | {cost.driver_megabytes:,.0f} MB | "
         f"{cost.total_megabytes:,.0f} MB | {requests['r'] + requests['l']:,} | {requests['w']:,} |",
         flush=True,
     )

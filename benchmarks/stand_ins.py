@@ -84,6 +84,10 @@ class CountingStore(FolderStore):
         self._count(b"l", 1 + len(keys) // 1000)
         return keys
 
+    def delete(self, keys):
+        if keys := [*keys]:
+            super().delete(keys)
+
     def _changing(self):
         self._count(b"w")
         return super()._changing()

@@ -1,5 +1,6 @@
 """k-means on an engine. Points stay on their workers, and only sums and counts travel."""
 
+import operator
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -29,7 +30,7 @@ def distributed_kmeans(
     The result is the same with any engine, worker count or loss of workers.
     """
     if values * k < _WORTH_DISTRIBUTING:
-        return kmeans(serial_map([load() for load in loaders]), k, **options)
+        return kmeans(serial_map(engine.map(operator.call, loaders)), k, **options)
     partitions = _RemotePartitions(engine, loaders)
     try:
         return kmeans(partitions, k, **options)

@@ -75,7 +75,7 @@ def gather(store: Store, sections: Sequence[Section]) -> pa.Table:
 
 def read_sections(store: Store, sections: Iterable[Section]) -> dict[Section, bytes]:
     """Read many small sections, those that lie close together with one request."""
-    found = {}
+    found: dict[Section, bytes] = {}
     ordered = sorted(sections, key=lambda section: (section.key, section.offset))
     for key, group in itertools.groupby(ordered, lambda section: section.key):
         own = list(group)

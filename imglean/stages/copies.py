@@ -214,7 +214,7 @@ def _extract_thumbnails(task: tuple[Store, View, Batch, Integers, str]) -> dict[
     store, view, batch, images, key = task
     rows = read_view(store, batch, View(columns=("id", "shard"))).drop_null()
     is_wanted = np.isin(_numbers(rows["id"]), images)
-    found = {}
+    found: dict[int, bytes] = {}
     for shard in rows["shard"].filter(is_wanted).unique().to_pylist():
         part = read_table(store, part_key(view.stage, view.stage_key, shard), ["id", "thumbnail"])
         part = part.filter(pc.is_in(part["id"], rows["id"].filter(is_wanted))).drop_null()

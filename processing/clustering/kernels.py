@@ -68,7 +68,7 @@ def assign_rows(
                 if bound > limit or bound == _FAR:
                     second_bits = min(second_bits, bound)
                     break
-                centre = chunk * VECTOR_WIDTH + (least & VECTOR_WIDTH - 1)
+                centre = chunk * VECTOR_WIDTH + int(least & VECTOR_WIDTH - 1)
                 bits[at, centre] = _FAR
                 distance = _squared_distance(points, row, centres, centre)
                 if distance < best_distance or (distance == best_distance and centre < best):

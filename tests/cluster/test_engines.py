@@ -133,6 +133,7 @@ def test_kmeans_decides_as_one_process_would_even_if_a_worker_dies(engine, tmp_p
     assert 3 < len((tmp_path / "loads").read_text().split()) <= 5  # Only the lost ones, again.
 
 
-def test_a_small_problem_never_reaches_the_engine():
+def test_a_small_problem_is_solved_in_this_process(warm_engine, monkeypatch):
+    monkeypatch.setattr("cluster.kmeans._RemotePartitions", None)
     points = np.arange(20.0).reshape(10, 2)
-    assert len(distributed_kmeans(None, [lambda: points], 2, values=20).centres) == 2
+    assert len(distributed_kmeans(warm_engine, [lambda: points], 2, values=20).centres) == 2
