@@ -1,4 +1,4 @@
-"""How a crawl holds up: beside slow hosts, on a million URLs, and on a thousand names."""
+"""How a crawl holds up: beside slow hosts, and on a thousand names."""
 
 import asyncio
 import json
@@ -95,21 +95,6 @@ def slow(options, folder, count=10_000):
     print(f"slow: most requests at once on a slow host: {max(peaks.values())}")
 
 
-def million(options, folder):
-    (folder / "www").mkdir()
-    (folder / "www/tiny.jpg").write_bytes(TINY)
-    peaks = []
-    with nginx(folder) as port:
-        for count in (100_000, 1_000_000):
-            with (folder / "urls.txt").open("w") as file:
-                file.writelines(f"http://{HOSTS[n % 200]}:{port}/tiny/{n}\n" for n in range(count))
-            run = folder / str(count)
-            cost = measure(*IMGLEAN, "fetch", folder / "urls.txt", "-o", run, *ALLOW, memory=True)
-            print(f"million: {imglean.Run(run).status().obtained:,} stored, {cost}", flush=True)
-            peaks.append(cost.total_megabytes)
-    print(f"million: {peaks[1] / peaks[0]:.2f}x the peak memory")
-
-
 def names(options, folder):
     rates = []
     for count in (100, 1000):
@@ -126,7 +111,7 @@ def names(options, folder):
 
 
 if __name__ == "__main__":
-    parts = {"slow": slow, "million": million, "names": names}
+    parts = {"slow": slow, "names": names}
     options = arguments(__doc__, list(parts))
     for part in options.only:
         with scratch() as folder:

@@ -11,7 +11,7 @@ from cluster.store import open_store
 from cluster.store.tables import read_table, write_table
 from imglean.dataset.columns import updated
 from imglean.dataset.labels import append_labels
-from imglean.dataset.results import ResultIndex
+from imglean.dataset.summaries import ResultIndex
 from imglean.models import load_models
 from processing.segmentation.clicks import Click, corrected_mask
 from tests.support.browser import chromium, tabs

@@ -5,12 +5,13 @@ does is real: decoding, hashing, copies, the shuffle, the classic ranking, clust
 """
 
 import os
+import zlib
 from functools import cache
 from pathlib import Path
 
 from cluster.store import Store
 from cluster.store.folder import FolderStore
-from imglean.models.base import Models, PictureEmbedder, Segmenter, StyleJudge
+from imglean.models.base import Models, PictureEmbedder, Segmenter, StyleJudge, TextEmbedder
 
 REQUEST_LOG = "IMGLEAN_REQUEST_LOG"  # The variable that names a file, which gets a byte for each.
 _WIDTH = 768  # As the default model's.
@@ -60,6 +61,19 @@ class Threshold(Segmenter):
         picture = decode(data)
         mask = (picture.rgb[..., 2] < 125).view("u1")
         return Tracing(outlines_of(Segmentation(mask, 0)), picture)
+
+
+class RandomText(TextEmbedder):
+    """With it, the default ranking runs in place of the classic one."""
+
+    fingerprint = "random text"
+
+    def embed(self, texts):
+        import numpy as np
+
+        seeds = (zlib.crc32(text.encode()) for text in texts)
+        vectors = [np.random.default_rng(seed).normal(size=_WIDTH) for seed in seeds]
+        return np.array(vectors, np.float32) / _WIDTH**0.5
 
 
 def build():

@@ -4,7 +4,10 @@ import operator
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
+
+import numpy as np
 
 from cluster.engine import Engine, Worker, WorkerLost
 from cluster.errors import ImgleanError
@@ -36,6 +39,15 @@ def distributed_kmeans(
         return kmeans(partitions, k, **options)
     finally:
         partitions.release()
+
+
+def joined(loaders: Sequence[Loader], most: int = 8) -> list[Loader]:
+    """Join loaders into fewer. Each partition sends the driver k x d sums in every round."""
+    return [partial(_stacked, loaders[start::most]) for start in range(min(most, len(loaders)))]
+
+
+def _stacked(loaders: Sequence[Loader]) -> Floats:
+    return np.concatenate([load() for load in loaders])
 
 
 class _RemotePartitions:

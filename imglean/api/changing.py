@@ -98,7 +98,7 @@ class ChangingMethods(ProcessingMethods, RecognitionMethods):
 
     def _process_again(self) -> None:
         """Go as far as the run had got, unless that would mean work on new images."""
-        from imglean.dataset.results import ResultIndex
+        from imglean.dataset.summaries import ResultIndex
 
         index = ResultIndex.read(self._store)
         done = [step for step in STEPS if any(step in summary.parts for summary in index.names)]

@@ -53,7 +53,7 @@ class ProcessingMethods(RunBase):
     def _drop_excluded(self, engine: Engine, settings: Settings) -> None:
         """Apply the run's exclusions. The other filters run only if they have run before."""
         from imglean.dataset.exclusions import exclusion_files
-        from imglean.dataset.results import ResultIndex
+        from imglean.dataset.summaries import ResultIndex
 
         if exclusion_files(self._store):
             is_filtered = any(

@@ -7,7 +7,7 @@ from cluster.engine import Engine
 from cluster.progress import Progress
 from cluster.run.rows import check_row_log
 from cluster.store import Store
-from imglean.dataset.results import ResultIndex
+from imglean.dataset.summaries import ResultIndex
 from imglean.models.base import Models
 from imglean.pipeline.by_shard import run_image_stages
 from imglean.pipeline.census import take_census

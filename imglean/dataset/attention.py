@@ -6,7 +6,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from imglean.dataset.results import NameSummary, name_order
+from imglean.dataset.summaries import NameSummary, name_order
 from processing.reasons import Reason
 
 

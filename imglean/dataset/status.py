@@ -8,7 +8,8 @@ from cluster.run.removals import Removals
 from cluster.store import Store
 from crawler.frontier.summary import CrawlSummary
 from imglean.dataset.attention import CAUSES, Concern, find_concerns, urgency
-from imglean.dataset.results import OVERVIEW, NameSummary, name_order, name_summaries, summed_counts
+from imglean.dataset.results import OVERVIEW, name_summaries
+from imglean.dataset.summaries import NameSummary, name_order, summed_counts
 
 MAX_LISTED = 20  # A status of more names lists only those that need attention.
 _NAMES_IN_A_REMARK = 3

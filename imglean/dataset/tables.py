@@ -14,8 +14,9 @@ from cluster.store import Store
 from cluster.store.tables import read_table
 from crawler.frontier.journal import answer_log
 from imglean.dataset.outlines import outline_loops
-from imglean.dataset.results import ResultIndex, name_tables
+from imglean.dataset.results import name_tables
 from imglean.dataset.schema import RESULT
+from imglean.dataset.summaries import ResultIndex
 
 IMAGE_COLUMNS = [
     *("id", "name", "source", "page_url", "status", "reason", "detail", "label", "split"),

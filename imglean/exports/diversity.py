@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.engine import Engine
-from cluster.kmeans import Loader, distributed_kmeans
+from cluster.kmeans import Loader, distributed_kmeans, joined
 from cluster.store import Store
 from imglean.models.base import Models
 from imglean.stages.stored import stored_embeddings
@@ -49,7 +49,7 @@ def embedded_order(
             loaders: list[Loader] = [partial(_points, run, models, part, step) for part in parts]
             values = len(pictures) // step * loaders[-1]().shape[1]
             options = {"values": values, "seed": seed, "max_rounds": MAX_ROUNDS}
-            centres = distributed_kmeans(engine, loaders, diverse, **options).centres
+            centres = distributed_kmeans(engine, joined(loaders), diverse, **options).centres
         found = engine.map(partial(_assigned, run, models, centres), parts)
     rows, labels, distances = map(np.concatenate, zip(*found, strict=True))
     order = np.argsort(rows)

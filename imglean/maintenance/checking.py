@@ -25,7 +25,7 @@ from crawler.frontier.summary import CrawlSummary
 from imglean.dataset.kinds import KINDS, read_kinds
 from imglean.dataset.label_log import label_files, read_commits
 from imglean.dataset.meanings import EXAMPLES, MEANINGS, example_key, read_meanings
-from imglean.dataset.results import ResultIndex
+from imglean.dataset.summaries import ResultIndex
 from imglean.maintenance.findings import Damage, Verification
 from imglean.settings import resolve
 from processing.reasons import Reason

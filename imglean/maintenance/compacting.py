@@ -15,7 +15,8 @@ from cluster.run.rows import check_row_log, current_rows, row_log
 from cluster.run.shards import is_packed, pack_shard, read_shard
 from cluster.store import Store
 from imglean.dataset.columns import updated
-from imglean.dataset.results import ResultIndex, name_tables
+from imglean.dataset.results import name_tables
+from imglean.dataset.summaries import ResultIndex
 from imglean.maintenance.checking import PLACE
 from imglean.maintenance.findings import Compaction
 from imglean.maintenance.purging import finish_removal

@@ -30,7 +30,7 @@ from imglean.dataset.keys import digest
 from imglean.dataset.kinds import read_kinds, replace_kinds
 from imglean.dataset.label_log import rewrite_verdicts
 from imglean.dataset.meanings import Meaning, read_meanings, record_meanings
-from imglean.dataset.results import ResultIndex
+from imglean.dataset.summaries import ResultIndex
 from imglean.maintenance.checking import PLACE, ROUNDS, shard_reader
 from imglean.maintenance.rewriting import (
     THREADS,

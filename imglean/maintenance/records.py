@@ -23,7 +23,7 @@ from cluster.store.tables import read_table, write_table
 from imglean.dataset.kinds import KINDS, is_stored_kind
 from imglean.dataset.label_log import as_commits, write_commits
 from imglean.dataset.meanings import EXAMPLES, MEANINGS, Meaning
-from imglean.dataset.results import ResultIndex
+from imglean.dataset.summaries import ResultIndex
 from imglean.maintenance.checking import (
     NOT_A_ROW_FILE,
     RESULTS,

@@ -22,8 +22,9 @@ from imglean.dataset.keys import digest
 from imglean.dataset.kinds import read_kinds, replace_kinds
 from imglean.dataset.labels import Labels, Picture, Verdict, append_labels
 from imglean.dataset.meanings import Meaning, read_meanings, record_meanings
-from imglean.dataset.results import FiledRows, NameSummary, ResultIndex, name_order, name_summaries
+from imglean.dataset.results import FiledRows, name_summaries
 from imglean.dataset.schema import RESULT
+from imglean.dataset.summaries import NameSummary, ResultIndex, name_order
 from imglean.inputs.names import checked_names
 
 _CLUSTER_COLUMNS = ("cluster", "cluster_place", "cluster_spread", "cluster_keyword")

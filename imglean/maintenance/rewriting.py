@@ -12,7 +12,7 @@ from cluster.run.manifest import log_files
 from cluster.run.rows import SCHEMA
 from cluster.store import Store
 from cluster.store.tables import read_table, write_table
-from imglean.dataset.results import ResultIndex
+from imglean.dataset.summaries import ResultIndex
 from imglean.pipeline.by_shard import RETRIES
 from imglean.pipeline.stage import FAULT_COLUMNS
 

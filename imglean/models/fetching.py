@@ -85,19 +85,23 @@ def _download_error(repository: str, error: Exception) -> ImgleanError:
     return ImgleanError(f"Cannot get {repository}: {cause}. {_WAY_OUT}")
 
 
-def build_graph(
-    release: Release, variant: str, build: Callable[[Path], bytes], progress: Progress
-) -> None:
-    """Put one of the release's graphs into the cache, unless it is there."""
-    if (file := release.graph_file(variant)).is_file():
-        return
-    folder = fetch_release(release, progress)
+def check_files(release: Release, folder: Path) -> None:
+    """Raise `ImgleanError` unless the files are the published ones."""
     for name, checksum in release.files.items():
         if _sha256(folder / name) != checksum:
             raise ImgleanError(
                 f"{folder / name} is damaged, or is not that of {release.repository} at revision "
                 f"{release.revision}. Delete or replace it. {_WAY_OUT}"
             )
+
+
+def build_graph(
+    release: Release, variant: str, build: Callable[[Path], bytes], progress: Progress
+) -> None:
+    """Put one of the release's graphs into the cache, unless it is there."""
+    if (file := release.graph_file(variant)).is_file():
+        return
+    check_files(release, folder := fetch_release(release, progress))
     open_store(file.parent).write(file.name, build(folder))
 
 

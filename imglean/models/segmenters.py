@@ -1,6 +1,6 @@
 """The models that find objects in a picture."""
 
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,7 @@ from cluster.errors import ImgleanError
 from cluster.progress import Progress
 from imglean.models.base import Segmenter
 from imglean.models.dino import Dino
-from imglean.models.fetching import fetch_release
+from imglean.models.fetching import check_files, fetch_release
 from processing.networks.releases import Release
 from processing.weights import weights_digest
 
@@ -25,6 +25,7 @@ SAM = Release(
     156,
 )
 _WEIGHTS = ("objects", "instances.onnx", "edges.onnx", "mask_confidence")
+_check_sam = cache(partial(check_files, SAM))  # Once for each process.
 
 
 class UNetSegmenter(Segmenter):
@@ -76,7 +77,7 @@ class SamSegmenter(InstanceSegmenter):
         if not (find_spec("torch") and find_spec("transformers")):
             raise ImgleanError("Precise outlines need the extra: pip install '.[torch]'.")
         super().fetch(progress)
-        fetch_release(SAM, progress)
+        _check_sam(fetch_release(SAM, progress))
 
     def trace(self, data: bytes) -> "Tracing":
         from processing.segmentation.sam import improve_with_sam

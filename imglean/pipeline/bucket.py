@@ -13,7 +13,7 @@ from cluster.store.regroup import Section, gather
 from imglean.dataset.columns import is_among
 from imglean.dataset.keys import digest
 from imglean.dataset.labels import NameLabels
-from imglean.dataset.results import NameSummary
+from imglean.dataset.summaries import NameSummary
 from imglean.models.base import Models
 from imglean.pipeline.name_context import NameContext
 from imglean.pipeline.stage import ImageStage, NameStage, RunResult, RunStage

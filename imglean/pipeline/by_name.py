@@ -5,7 +5,8 @@ from dataclasses import replace
 import pyarrow as pa
 
 from imglean.dataset.keys import digest
-from imglean.dataset.results import NameSummary, split_by_name
+from imglean.dataset.results import split_by_name
+from imglean.dataset.summaries import NameSummary
 from imglean.dataset.verdict import with_labels
 from imglean.pipeline.bucket import BucketTask
 from imglean.pipeline.name_context import NameContext

@@ -15,7 +15,7 @@ from cluster.engine import Engine
 from cluster.progress import Progress
 from imglean.dataset.columns import equals
 from imglean.dataset.keys import digest
-from imglean.dataset.results import NameSummary
+from imglean.dataset.summaries import NameSummary
 from imglean.dataset.verdict import best_first, with_labels
 from imglean.pipeline.bucket import BucketTask
 from imglean.pipeline.name_context import NameContext
@@ -71,34 +71,54 @@ def process_large_names(
     engine: Engine, names: Sequence[Sequence[BucketTask]], progress: Progress
 ) -> list[NameSummary]:
     """Each of `names` has a task for each of its slices."""
-    if not names:
-        return []
-    stages, tables = names[0][0].stages, [list(map(_start, tasks)) for tasks in names]
-    edges = [0, *(at for at, stage in enumerate(stages) if at and stage.pool), len(stages)]
-    slices = sum(map(len, names))
-
-    def for_all(function: Callable[[Any], T], tasks: list[list[Any]], turn: int) -> list[list[T]]:
-        def report(done: int) -> None:
-            progress.update(_LABEL, (turn * slices + done) // len(edges), slices)
-
-        results = iter(engine.map(function, list(chain(*tasks)), on_done=report))
-        return [list(islice(results, len(own))) for own in tasks]
-
-    progress.update(_LABEL, 0, slices)
-    for turn, (start, end) in enumerate(pairwise(edges)):
-        pooled = [_pool(engine, stages[start], own) if start else None for own in tables]
-        tasks = [
-            [(table, stages[start:end], value) for table in own]
-            for own, value in zip(tables, pooled, strict=True)
-        ]
-        tables = [[t for t in own if t.parts] for own in for_all(_advance, tasks, turn)]
-    tallies = for_all(_tally, tables, len(edges) - 1)
+    tables = _through_stages(engine, [list(map(_start, tasks)) for tasks in names], progress)
+    # Results beyond `--until` stand for all of a name's slices, or for none.
+    uneven = [at for at, own in enumerate(tables) if len({len(table.parts) for table in own}) > 1]
+    anew = [[NameTable(task, {}) for task in names[at]] for at in uneven]
+    for at, own in zip(uneven, _through_stages(engine, anew, progress), strict=True):
+        tables[at] = own
+    tallies = _nested_map(engine, _tally, tables)
     pages = [
         (own[0], replace(_summed(own, found), inputs=inputs_of(tasks)), _page_extras(found[1:]))
         for tasks, own, found in zip(names, tables, tallies, strict=True)
         if own
     ]
     return engine.map(_write_page, pages)
+
+
+def _through_stages(
+    engine: Engine, names: list[list[NameTable]], progress: Progress
+) -> list[list[NameTable]]:
+    """Apply all stages to each name's slices. Those without current rows are left out."""
+    if not names:
+        return []
+    stages, slices = names[0][0].task.stages, sum(map(len, names))
+    edges = [0, *(at for at, stage in enumerate(stages) if at and stage.pool), len(stages)]
+
+    def report(turn: int, done: int) -> None:
+        progress.update(_LABEL, (turn * slices + done) // (len(edges) - 1), slices)
+
+    for turn, (start, end) in enumerate(pairwise(edges)):
+        report(turn, 0)
+        pooled = [_pool(engine, stages[start], own) if start else None for own in names]
+        tasks = [
+            [(table, stages[start:end], value) for table in own]
+            for own, value in zip(names, pooled, strict=True)
+        ]
+        advanced = _nested_map(engine, _advance, tasks, partial(report, turn))
+        names = [[table for table in own if table.parts] for own in advanced]
+    progress.update(_LABEL, slices, slices)
+    return names
+
+
+def _nested_map(
+    engine: Engine,
+    function: Callable[[Any], T],
+    tasks: Sequence[Sequence[Any]],
+    on_done: Callable[[int], None] | None = None,
+) -> list[list[T]]:
+    results = iter(engine.map(function, list(chain(*tasks)), on_done=on_done))
+    return [list(islice(results, len(own))) for own in tasks]
 
 
 def _start(task: BucketTask) -> NameTable:
@@ -174,10 +194,10 @@ def _write_page(task: tuple[NameTable, NameSummary, list[_Tally]]) -> NameSummar
     context = _context(table)
 
     def view(stage: str, columns: tuple[str, ...]) -> pa.Table | None:
-        own = context._view(stage, columns)
+        own = context.view(stage, columns)
         tables = [*([] if own is None else [own]), *(one.measurements[stage] for one in others)]
         return pa.concat_tables(tables) if tables else None
 
     rows = best_first(pa.concat_tables([_labelled(table), *(one.prototypes for one in others)]))
-    summary.drawings = table.task.pages.write(summary, rows, replace(context, _view=view))
+    summary.drawings = table.task.pages.write(summary, rows, replace(context, view=view))
     return summary

@@ -24,7 +24,7 @@ class NameContext:
     models: Models
     _settings: Mapping[str, Any]
     _results: Mapping[str, RunResult]
-    _view: Callable[[str, tuple[str, ...]], pa.Table | None]
+    view: Callable[[str, tuple[str, ...]], pa.Table | None]  # By stage and columns, for `measured`.
     pooled: Any = None  # For a slice of a large name, what the stage's `pool` gave.
 
     @property
@@ -37,7 +37,7 @@ class NameContext:
     def measured(self, source: ImageStage | Columns, ids: pa.Array | pa.ChunkedArray) -> pa.Table:
         """An image stage's row for each id. Its values are null where there is no sound image."""
         columns = columns_of(source)
-        view = self._view(columns.stage.name, columns.names)
+        view = self.view(columns.stage.name, columns.names)
         return rows_for(columns.stage.schema.empty_table() if view is None else view, ids)
 
     def shared(self, stage: RunStage) -> Any:

@@ -9,8 +9,8 @@ from typing import Any
 from cluster.store.regroup import bucket_of
 from imglean.dataset.keys import digest
 from imglean.dataset.labels import Labels
-from imglean.dataset.results import NameSummary, ResultIndex, name_order
 from imglean.dataset.schema import RESULT
+from imglean.dataset.summaries import NameSummary, ResultIndex, name_order
 from imglean.pipeline.bucket import BucketTask, NamePages
 from imglean.pipeline.context import RunContext
 from imglean.pipeline.regrouping import View

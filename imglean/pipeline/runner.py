@@ -8,8 +8,8 @@ from cluster.engine import Engine
 from cluster.progress import Progress
 from cluster.run.rows import check_row_log
 from cluster.store import Store
-from imglean.dataset.results import NameSummary, ResultIndex, name_order
 from imglean.dataset.steps import STEPS
+from imglean.dataset.summaries import NameSummary, ResultIndex, name_order
 from imglean.models.base import Models
 from imglean.pipeline.bucket import NamePages
 from imglean.pipeline.by_name import process_bucket

@@ -9,6 +9,8 @@ from cluster.store import Store
 from cluster.store.regroup import Section, find_sections, merge
 from imglean.dataset.keys import digest
 
+MERGED = "parts/merged"
+
 _MIN_BUCKETS_TO_MERGE = 64
 _CHANGING_BATCHES = 2  # The last row files, and the moved rows.
 
@@ -28,7 +30,7 @@ def shuffle(
     keys = _run_missing(engine, store, f"parts/{folder}", scatter, tasks)
     if buckets < _MIN_BUCKETS_TO_MERGE:
         return find_sections(store, keys, buckets)
-    return _merged_sections(engine, store, f"parts/merged/{folder}", keys, buckets)
+    return _merged_sections(engine, store, f"{MERGED}/{folder}", keys, buckets)
 
 
 def _merged_sections(

@@ -9,7 +9,8 @@ from cluster.run.manifest import read_settings
 from cluster.store import Store
 from imglean.dataset.columns import equals, flags
 from imglean.dataset.outlines import outline_loops
-from imglean.dataset.results import ResultIndex, name_tables
+from imglean.dataset.results import name_tables
+from imglean.dataset.summaries import ResultIndex
 from imglean.report.figures import svg_path
 from imglean.stages.specimens import STAGE, keeps_sides
 from processing.arrays import Floats, Points

@@ -12,7 +12,7 @@ from cluster.run.rows import Row
 from cluster.store import Store
 from imglean.dataset.columns import equals
 from imglean.dataset.outlines import outline_loops, terms_of
-from imglean.dataset.results import NameSummary
+from imglean.dataset.summaries import NameSummary
 from imglean.paths import safe_key
 from imglean.pipeline.bucket import NamePages
 from imglean.pipeline.name_context import NameContext

@@ -8,8 +8,9 @@ from cluster.store import Store
 from imglean.dataset.attention import urgency
 from imglean.dataset.keys import digest
 from imglean.dataset.kinds import read_kinds
-from imglean.dataset.results import OVERVIEW, ResultIndex
+from imglean.dataset.results import OVERVIEW
 from imglean.dataset.status import Status, status_from
+from imglean.dataset.summaries import ResultIndex
 from imglean.report.comparison import MAX_COMPARED, compare_names
 from imglean.report.groups import compared_groups
 from imglean.report.templating import render

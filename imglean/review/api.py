@@ -20,7 +20,8 @@ from crawler.keywords.names import Name
 from imglean.audit.findings import Audit
 from imglean.dataset.corrections import correction_files
 from imglean.dataset.meanings import Meaning, read_meanings, record_meanings
-from imglean.dataset.results import ResultIndex, unlabelled_tables
+from imglean.dataset.results import unlabelled_tables
+from imglean.dataset.summaries import ResultIndex
 from imglean.inputs.meanings import given_meanings
 from imglean.models.base import Models
 from imglean.review import run_state, searching

@@ -11,8 +11,9 @@ from cluster.store import Store
 from imglean.dataset.corrections import correction_files
 from imglean.dataset.keys import digest
 from imglean.dataset.labels import Labels, Picture
-from imglean.dataset.results import ResultIndex, name_summaries, name_tables
+from imglean.dataset.results import name_summaries, name_tables
 from imglean.dataset.status import awaits_ranking, status_from
+from imglean.dataset.summaries import ResultIndex
 from imglean.report.overview import STATE
 from imglean.review.snapshot import Scope
 

@@ -17,8 +17,9 @@ from cluster.store.tables import read_table
 from imglean.dataset.columns import equals, is_among
 from imglean.dataset.keys import digest
 from imglean.dataset.labels import label_files
-from imglean.dataset.results import ResultIndex, name_tables
+from imglean.dataset.results import name_tables
 from imglean.dataset.schema import RESULT
+from imglean.dataset.summaries import ResultIndex
 from imglean.models.base import Models
 from imglean.stages.embedding import EMBEDDING
 from imglean.stages.embedding_clusters import EmbeddingClusters
@@ -41,6 +42,8 @@ _CHUNK = 512  # Rows that are widened to float32 at once, which then stay in the
 
 
 _SEARCHED_SHARE = 0.2  # Of a run whose embeddings are clustered.
+
+_Block = tuple[pa.Array, Floats]  # Ids, and their embeddings in half precision.
 
 
 @dataclass(frozen=True)
@@ -83,18 +86,20 @@ class SearchIndex:
         if self.clusters:
             near = self.clusters.nearest_to(query, _SEARCHED_SHARE)
             tables = self.clusters.members(near, ["id", "embedding"])
-            found = self._best(query, count, is_wanted, *_unpacked(tables))
+            found = self._best(query, count, is_wanted, list(map(_unpacked, tables)))
         if len(found) < count:
-            found = self._best(query, count, is_wanted, *_read_embeddings(self.store, self.parts))
+            found = self._best(query, count, is_wanted, _read_embeddings(self.store, self.parts))
         return found
 
-    def _best(
-        self, query: Floats, count: int, is_wanted: Flags, ids: pa.Array, embeddings: Floats
-    ) -> list[Row]:
+    def _best(self, query: Floats, count: int, is_wanted: Flags, blocks: list[_Block]) -> list[Row]:
+        if not blocks:
+            return []
+        ids = pa.concat_arrays([own for own, _ in blocks])
+        cosines = np.concatenate([self._cosines(query, embeddings) for _, embeddings in blocks])
         places = np.asarray(pc.index_in(self.rows["id"], ids).fill_null(-1))
         rows = np.flatnonzero(is_wanted & (places >= 0))
         rows = rows[np.sort(np.unique(places[rows], return_index=True)[1])]
-        scores = self._cosines(query, embeddings)[places[rows]]
+        scores = cosines[places[rows]]
         best = np.argsort(-scores, kind="stable")[:count]
         found = zip(self.rows.take(rows[best]).to_pylist(), scores[best].tolist(), strict=True)
         return [row | {"score": round(score, 4)} for row, score in found]
@@ -127,7 +132,7 @@ def open_index(store: Store, models: Models) -> SearchIndex:
     return SearchIndex(
         store,
         models,
-        rows.filter(is_among(rows["shard"], keys)),
+        rows if (is_embedded := is_among(rows["shard"], keys)).all() else rows.filter(is_embedded),
         tuple(sorted((key, parts[key]) for key in keys.values())),
         EmbeddingClusters.read(store, models),
     )
@@ -149,18 +154,15 @@ def _read_rows(store: Store, state: str) -> pa.Table:
 
 
 @lru_cache(maxsize=1)
-def _read_embeddings(store: Store, parts: Sequence[tuple[str, int]]) -> tuple[pa.Array, Floats]:
-    def read(part: tuple[str, int]) -> pa.Table:
-        return read_table(store, part[0], ["id", "embedding"]).drop_null()
+def _read_embeddings(store: Store, parts: Sequence[tuple[str, int]]) -> list[_Block]:
+    def read(part: tuple[str, int]) -> _Block | None:
+        table = read_table(store, part[0], ["id", "embedding"]).drop_null()
+        return _unpacked(table) if len(table) else None
 
     with ThreadPoolExecutor(8) as threads:
-        return _unpacked([table for table in threads.map(read, parts) if len(table)])
+        return list(filter(None, threads.map(read, parts)))
 
 
-def _unpacked(tables: list[pa.Table]) -> tuple[pa.Array, Floats]:
-    """The ids, and the embeddings in half precision."""
-    if not tables:
-        return pa.array([], pa.string()), np.empty((0, 0), np.float16)
-    packed = [np.frombuffer(b"".join(table["embedding"].to_pylist()), "<f2") for table in tables]
-    ids = pa.concat_tables(tables)["id"].combine_chunks()
-    return ids, np.concatenate(packed).reshape(len(ids), -1)
+def _unpacked(table: pa.Table) -> _Block:
+    values = np.frombuffer(b"".join(table["embedding"].to_pylist()), "<f2")
+    return table["id"].combine_chunks(), values.reshape(len(table), -1)

@@ -5,27 +5,28 @@ large name by them. The centres stay until the run has doubled, so a top-up file
 images.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cluster.kmeans import Loader, distributed_kmeans
+from cluster.kmeans import Loader, distributed_kmeans, joined
 from cluster.store import Store
 from cluster.store.arrays import read_arrays, write_arrays
 from cluster.store.regroup import Section, gather, scatter
 from imglean.dataset.columns import vectors
 from imglean.dataset.keys import digest
-from imglean.dataset.results import ResultIndex
+from imglean.dataset.summaries import ResultIndex
 from imglean.models.base import Models
 from imglean.pipeline.census import Batch
 from imglean.pipeline.context import RunContext
 from imglean.pipeline.regrouping import View, read_view
-from imglean.pipeline.shuffle import shuffle
+from imglean.pipeline.shuffle import MERGED, shuffle
 from imglean.pipeline.stage import RunResult, RunStage
 from imglean.stages.embedding import EMBEDDING
 from processing.arrays import Floats
@@ -50,7 +51,7 @@ class EmbeddingClusters:
     @classmethod
     def read(cls, store: Store, models: Models) -> "EmbeddingClusters | None":
         """None if the run is small, or if these models have not filed all its processed images."""
-        state = store.read_json(_STATE, {})
+        state = _read_state(store)
         if not state or state["embedder"] != EMBEDDING.key(models):
             return None
         if state["last_row_file"] != ResultIndex.read(store).last_row_file:
@@ -66,13 +67,21 @@ class EmbeddingClusters:
         sizes = np.cumsum([sum(one.length for one in self.sections[number]) for number in order])
         return list(order[: np.searchsorted(sizes, share * sizes[-1]) + 1].tolist())
 
-    def members(self, clusters: Sequence[int], columns: list[str]) -> list[pa.Table]:
+    def members(self, clusters: Sequence[int], columns: list[str]) -> Iterator[pa.Table]:
         def read(sections: Sequence[Section]) -> pa.Table:
             table = gather(self.store, sections).select(columns)
             return table.take(np.arange(len(table)))  # A copy, which frees the other columns.
 
         with ThreadPoolExecutor(8) as threads:
-            return list(threads.map(read, filter(None, (self.sections[n] for n in clusters))))
+            yield from threads.map(read, filter(None, (self.sections[n] for n in clusters)))
+
+
+def _read_state(store: Store) -> dict[str, Any]:
+    """Empty if there is none, or if a repair has taken away one of its objects."""
+    if not (state := store.read_json(_STATE, {})):
+        return {}
+    stored = store.list(f"parts/{_FOLDER}") | store.list(f"{MERGED}/{_FOLDER}")
+    return dict(state) if stored.keys() >= {state["centres"], *state["keys"]} else {}
 
 
 def _file_embeddings(context: RunContext) -> RunResult:
@@ -82,7 +91,7 @@ def _file_embeddings(context: RunContext) -> RunResult:
     count = min(_CLUSTERS_FOR_PARTITION * census.partitions, _MAX_CLUSTERS)
     centres = f"{_CENTRES}/{digest(view.stage_key, count, context.settings['seed'])}.npz"
     inputs, stored = digest(census.batches, view, centres), store.list(_CENTRES)
-    if centres in stored and store.read_json(_STATE, {}).get("inputs") == inputs:
+    if _read_state(store).get("inputs") == inputs:
         return RunResult()
     context.progress.update("clustering embeddings", 0, 1)
     store.delete([_STATE, *stored.keys() - {centres}])
@@ -116,7 +125,7 @@ def _fitted(context: RunContext, view: View, count: int, images: int) -> Floats:
     shapes = context.engine.map(_shape, loaders)
     return distributed_kmeans(
         context.engine,
-        [loader for loader, (rows, _) in zip(loaders, shapes, strict=True) if rows],
+        joined([loader for loader, (rows, _) in zip(loaders, shapes, strict=True) if rows]),
         count,
         values=sum(rows * width for rows, width in shapes),
         seed=context.settings["seed"],

@@ -19,6 +19,7 @@ from processing.shapes.polygons import centred
 TERMS = 48
 FREQUENCIES = np.stack([np.arange(1, TERMS // 2 + 1), -np.arange(1, TERMS // 2 + 1)], 1).ravel()
 _SAMPLES = 256
+_ALIGNED_AT_ONCE = 500  # Each row takes 24 kB meanwhile.
 _RELATIVE = FREQUENCIES - 1.0
 _PHASES = 2 * np.pi * np.outer(_RELATIVE, np.arange(_SAMPLES)) / _SAMPLES
 _STARTS = np.stack([np.cos(_PHASES), -np.sin(_PHASES)], axis=1).reshape(2 * TERMS, -1)
@@ -81,6 +82,9 @@ def distances(first: Floats, second: Floats) -> Floats:
 
 def aligned(terms: Floats, reference: Floats) -> Floats:
     """Each row at the rotation, start point and mirroring that lays it best on `reference`."""
+    if len(terms) > _ALIGNED_AT_ONCE:
+        chunks = np.split(terms, range(_ALIGNED_AT_ONCE, len(terms), _ALIGNED_AT_ONCE))
+        return np.concatenate([aligned(chunk, reference) for chunk in chunks])
     both, waves = np.stack([terms, terms.conj()], axis=1), _waves(512)
     overlaps = both.reshape(-1, TERMS) @ (reference.conj()[:, None] * waves)
     overlaps = overlaps.reshape(len(terms), -1)

@@ -76,6 +76,14 @@ def test_a_top_up_keeps_the_centres_and_is_found(location, tmp_path):
     assert best.name == "cup" and not run.verify().damage
 
 
+def test_a_lost_object_leaves_search_working_and_is_made_again(processed, location):
+    store = open_store(location)
+    store.delete(store.list("parts/embedding-clusters/lists"))
+    assert len(Run(location).search(image=processed / "photos/cup/a3.jpg", count=5)) == 5
+    Run(location).process(until="rank")
+    assert EmbeddingClusters.read(store, CLASSIC)
+
+
 def test_a_large_name_is_grouped_by_the_runs_clusters(location):
     store = open_store(location)
     kinds = {row["id"]: kind_of(row) for row in Run(location).rows(status="kept")}

@@ -9,7 +9,7 @@ from PIL import Image
 
 from cluster.store import open_store
 from imglean import Run
-from imglean.dataset.results import ResultIndex
+from imglean.dataset.summaries import ResultIndex
 from imglean.pipeline import census
 from tests.support.pictures import KEEP_PAINTED, jpeg, write_pools
 
@@ -112,6 +112,14 @@ def test_a_rerun_redoes_nothing_and_the_cut_moves_alone(location):
     new = written(location).keys() - before.keys()
     assert {path.parent.name for path in new} == {"cut"}
     assert sum(row["reason"] == "low_score" for row in chairs(location).values()) > 20
+
+
+def test_a_top_up_of_one_slice_leaves_no_slice_ranked_beyond_until(location, tmp_path):
+    run = Run(location)
+    run.add(write_pools(tmp_path / "more", ["chair"], 1, 0, first=900))
+    status = run.process(until="filter")
+    assert all(row["score"] is None for row in chairs(location).values())
+    assert any("Not fully processed: 1 " in remark for remark in status.remarks)
 
 
 def test_every_slice_learns_from_a_label(location):

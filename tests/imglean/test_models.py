@@ -6,9 +6,12 @@ import os
 import numpy as np
 import pytest
 
+from cluster.progress import Progress
 from imglean import ImgleanError, InputError, Run
 from imglean.demo.hosting import hosted_web
 from imglean.models.gpu import served_from_gpus
+from imglean.models.segmenters import InstanceSegmenter, SamSegmenter
+from imglean.settings import resolve
 from tests.support.commands import imglean
 from tests.support.embedders import Probe, embed_level
 from tests.support.pictures import write_pools
@@ -61,3 +64,9 @@ def test_workers_feed_one_model_copy_for_each_gpu_in_batches(warm_engine):
     assert levels.tolist() == [list(range(6))] * 2 and served.fingerprint == "probe"
     assert set(devices.ravel()) == {0, 1} and set(processes.ravel()) == {os.getpid()}
     assert embed_level((served, 3))[0, 1] == -1  # As on a node that has no such socket.
+
+
+def test_only_processing_takes_the_precise_segmenter():
+    settings = resolve({"models": "neural", "shapes.precise": True})
+    assert type(settings.processing_models(Progress()).segmenter) is SamSegmenter
+    assert type(settings.load_models(Progress()).segmenter) is InstanceSegmenter

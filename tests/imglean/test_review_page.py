@@ -13,7 +13,7 @@ from imglean import Run
 from imglean.dataset.columns import updated
 from imglean.dataset.corrections import read_corrections
 from imglean.dataset.meanings import Meaning, read_meanings, record_meanings
-from imglean.dataset.results import ResultIndex
+from imglean.dataset.summaries import ResultIndex
 from tests.support.browser import PHONE, TABLET, beyond_the_edge, tabs
 from tests.support.collection import painting, photo_of
 from tests.support.pictures import KEEP_PAINTED, encoded

@@ -12,7 +12,7 @@ from cluster.progress import Progress
 from cluster.store import open_store
 from imglean import Run
 from imglean.dataset.columns import updated
-from imglean.dataset.results import ResultIndex
+from imglean.dataset.summaries import ResultIndex
 from imglean.models import load_models
 from imglean.models.classic import HistogramEmbedder
 from imglean.pipeline.runner import run_stages

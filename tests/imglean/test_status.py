@@ -7,8 +7,8 @@ from cluster.store import open_store
 from imglean import Run
 from imglean.cli.terminal import print_status
 from imglean.dataset.attention import find_concerns
-from imglean.dataset.results import NameSummary
 from imglean.dataset.status import status_from
+from imglean.dataset.summaries import NameSummary
 from tests.support.pictures import jpeg
 
 RANKED = {"filter": "a", "rank": "b"}

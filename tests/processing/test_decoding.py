@@ -14,7 +14,7 @@ from processing.filtering.junk import junk_shape
 from processing.images import decoding, streaming, tiff
 from processing.images.decoding import decode
 from processing.images.headers import read_header
-from processing.images.intake import admit
+from processing.images.intake import admit, is_jpeg_within
 from processing.images.stripping import png_chunk
 from processing.reasons import Refusal
 from tests.support.pictures import encoded, jpeg
@@ -300,3 +300,10 @@ def test_a_panorama_is_no_banner():
     assert all(
         junk_shape(*size) for size in [(728, 90), (1456, 180), (640, 100), (160, 600), (9000, 300)]
     )
+
+
+def test_only_a_small_jpeg_is_known_to_be_quick():
+    picture = np.zeros((10, 20, 3), np.uint8)
+    assert is_jpeg_within(encoded(picture), 200) and not is_jpeg_within(encoded(picture), 199)
+    for data in (b"", b"\xff\xd8", encoded(picture)[:30], encoded(picture, "PNG")):
+        assert not is_jpeg_within(data, 200)
