@@ -7,6 +7,8 @@ base install, which does not spend time on looking for a GPU.
 import os
 import sys
 import time
+from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +20,7 @@ from cluster.store.tables import write_table
 from imglean import Run
 from imglean.models import load_models
 from imglean.models.fetching import local_folder
+from imglean.search.index import open_index
 from imglean.stages.embedding import EMBEDDING
 from processing.networks.releases import SIGLIP
 from tests.support.pictures import jpeg
@@ -87,8 +90,33 @@ def search(options, folder):
         print(f"{text}: {time.perf_counter() - started:.2f} s")
 
 
+def recall(options, folder):
+    """How many of an exact search's best ten a clustered one finds, on real pictures."""
+    sets = ("photos", "pools", "products", "searches", "depictions", "styles", "scenes")
+    files = [file for name in sets for file in sorted((options.data / name).rglob("*.jpg"))]
+    (folder / "list.tsv").write_text("\n".join(["name\tpath", *(f"all\t{f}" for f in files)]))
+    (run := Run(folder / "run", {"models": "neural"})).add(folder / "list.tsv")
+    # As many clusters as the smallest run that has any.
+    limits = {"_MIN_IMAGES": 0, "_CLUSTERS_FOR_PARTITION": 256, "_MAX_CLUSTERS": 256}
+    with patch.multiple("imglean.stages.embedding_clusters", **limits):
+        run.process(until="filter")
+    index = open_index(open_store(folder / "run"), models := load_models("neural"))
+    exact, everything = replace(index, clusters=None), np.ones(len(index.rows), bool)
+    queries = {
+        "words": models.text.vocabulary_embeddings()[::3],
+        "pictures": run.embeddings()[::15],
+    }
+    for title, vectors in queries.items():
+        found = [
+            [{row["id"] for row in one.nearest(query, 10, everything)} for one in (index, exact)]
+            for query in vectors.astype(np.float32)
+        ]
+        share = np.mean([len(ours & best) / 10 for ours, best in found])
+        print(f"{len(vectors)} {title} among {len(index.rows):,} pictures: {share:.1%}")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ranking, names, search)}
+    parts = {part.__name__: part for part in (ranking, names, search, recall)}
     options = arguments(__doc__, list(parts), imglean={"default": sys.executable})
     for part in options.only:
         with scratch() as folder:

@@ -283,9 +283,7 @@ def test_compaction_frees_space_and_keeps_every_row(run, prepared, tmp_path):
     # Nothing revives a picture without its bytes: not a label, a lower cut or new measurements.
     tiny = digest_of(prepared / "photos/chair/tiny.png")
     run.label("chair", tiny, True)
-    store.delete(
-        [*store.list("parts/embedding"), *store.list("parts/by-name"), *store.list("parts/rank")]
-    )
+    store.delete([*store.list("parts/embedding"), *store.list("parts/by-name")])
     lenient = Run(tmp_path / "run", {"rank.min_score": 0, "filter.min_side": 8}, workers=1)
     lenient.process(until="rank")
     assert verdicts(run)["chair", "tiny.png"] == ("dropped", "too_small")
