@@ -72,18 +72,18 @@ class NameSummary:
     def count(self, table: pa.Table) -> None:
         """From all of the name's rows."""
         self.found, self.downloaded = len(table), len(table) - table["id"].null_count
-        self.kept, self.dropped, self.failed = 0, {}, {}
         if "suggested_name" in table.column_names:
             suggestions = Counter(table["suggested_name"].drop_null().to_pylist())
             self.suggested = dict(suggestions.most_common(_MAX_SUGGESTED))
-        counts = table.group_by(["status", "reason"]).aggregate([([], "count_all")])
-        for row in counts.sort_by(
-            [("count_all", "descending"), ("reason", "ascending")]
-        ).to_pylist():
-            if row["status"] == "kept":
-                self.kept = row["count_all"]
-            else:
-                getattr(self, row["status"])[row["reason"]] = row["count_all"]
+        self.kept = int(equals(table, "status", "kept").sum())
+        self.dropped, self.failed = (_reasons(table, status) for status in ("dropped", "failed"))
+
+
+def _reasons(table: pa.Table, status: str) -> dict[str, int]:
+    """The rows with a status by reason, the commonest first."""
+    counts = table["reason"].filter(equals(table, "status", status)).value_counts().to_pylist()
+    counts.sort(key=lambda entry: (-entry["counts"], entry["values"]))
+    return {entry["values"]: entry["counts"] for entry in counts}
 
 
 @dataclass

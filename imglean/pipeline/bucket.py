@@ -13,6 +13,7 @@ from cluster.store.regroup import Section, gather
 from imglean.dataset.columns import is_among
 from imglean.dataset.keys import digest
 from imglean.dataset.labels import NameLabels
+from imglean.dataset.results import split_by_name
 from imglean.dataset.summaries import NameSummary
 from imglean.models.base import Models
 from imglean.pipeline.name_context import NameContext
@@ -70,12 +71,17 @@ class BucketTask:
         """Make a context for any name. They share the measurements, which are read on first use."""
 
         @cache
-        def view(stage: str, columns: tuple[str, ...]) -> pa.Table | None:
-            sections = self.views[stage][columns]
-            return gather(self.store, sections).combine_chunks() if sections else None
+        def by_name(stage: str, columns: tuple[str, ...]) -> dict[str | None, pa.Table]:
+            if not (sections := self.views[stage][columns]):
+                return {}
+            table = gather(self.store, sections)
+            return dict(split_by_name(table.filter(is_among(table["name"], self.names))))
 
-        common = self.store, self.models, self.settings, self.results, view
-        return lambda name: NameContext(name, *common)
+        def context(name: str | None) -> NameContext:
+            common = self.store, self.models, self.settings, self.results
+            return NameContext(name, *common, lambda *view: by_name(*view).get(name))
+
+        return context
 
     def stage_key(self, stage: NameStage, name: str | None) -> str:
         """A digest of all that a running stage reads for a name, but for the name's table."""

@@ -27,7 +27,9 @@ def drop(
     table: pa.Table, where: Flags | pa.Array, reason: str | pa.Array, **columns: object
 ) -> pa.Table:
     """Drop the rows that are still kept and not curated, and set `columns` in them."""
-    where = flags(where) & equals(table, "status", "kept") & ~is_curated(table)
+    if not (where := flags(where)).any():
+        return table
+    where = where & equals(table, "status", "kept") & ~is_curated(table)
     return updated(table, where, status="dropped", reason=reason, **columns)
 
 
