@@ -39,8 +39,6 @@ COLUMNS = [
     "height",
 ]
 _CHUNK = 512  # Rows that are widened to float32 at once, which then stay in the processor's cache.
-
-
 _SEARCHED_SHARE = 0.2  # Of a run whose embeddings are clustered.
 
 _Block = tuple[pa.Array, Floats]  # Ids, and their embeddings in half precision.
