@@ -8,7 +8,7 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
 from cluster.engine import Worker
@@ -56,11 +56,9 @@ def measuring_ahead(
                     timeout = settings.image_timeout
                     run_image_stages(engine, store, models, stages, shards, timeout, quiet)
 
-    thread = threading.Thread(target=measure, daemon=True)
-    thread.start()
-    with closing(engine):
+    with ThreadPoolExecutor(1) as thread, closing(engine):
+        thread.submit(measure)
         yield
-    thread.join()
 
 
 class _SpareEngine(LocalEngine):

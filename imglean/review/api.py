@@ -88,6 +88,9 @@ class ReviewApi:
         self._editor, self._findings = OutlineEditor(store), Recent[Findings](200)
         self.source = PictureSource(store)
 
+    def close(self) -> None:
+        self._jobs.close()
+
     def state(self) -> Row:
         """Give the versions that a page polls, to follow other pages and commands."""
         return {

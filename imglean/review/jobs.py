@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 from cluster.errors import ImgleanError, InputError
 from cluster.progress import Progress
@@ -14,8 +15,11 @@ UNEXPECTED = "Something went wrong in imglean. The terminal that runs it shows t
 class Job(Progress):
     def __init__(self, number: int, kind: str) -> None:
         self.state: Row = {"number": number, "kind": kind, "is_running": True, "stage": "starting"}
+        self.is_cancelled = False
 
     def update(self, stage: str, done: int, total: int) -> None:
+        if self.is_cancelled:
+            raise ImgleanError("The review page's server was stopped.")
         self.state = self.state | {"stage": stage, "done": done, "total": total}
 
     def note(self, message: str) -> None:
@@ -38,6 +42,7 @@ class Jobs:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._last: Job | None = None
+        self._runner = ThreadPoolExecutor(1)
 
     @property
     def state(self) -> Row | None:
@@ -50,5 +55,11 @@ class Jobs:
                 raise InputError(f"Wait until the {last['kind']} has finished.")
             self._last = job = Job(last["number"] + 1 if last else 1, kind)
             started = job.state
-            threading.Thread(target=job.run, args=(work,), daemon=True).start()
+            self._runner.submit(job.run, work)
         return started
+
+    def close(self) -> None:
+        """Interrupt the running job when it next reports progress, and wait for it."""
+        if self._last:
+            self._last.is_cancelled = True
+        self._runner.shutdown()

@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from importlib.resources import files
 from typing import Any, Self, get_args
 
@@ -53,18 +54,23 @@ class ReviewServer:
             f"?token={token}" if token else ""
         )
         self._closing, self._closed = Future[None](), threading.Event()
-        threading.Thread(target=api.warm_up, daemon=True).start()
-        serving = self._serve(_application(api, store, token), listener)
-        threading.Thread(target=asyncio.run, args=(serving,), daemon=True).start()
+        application = _application(api, store, token)
+        # Only this thread may be a daemon. Python can abort if it exits while one is inside Arrow.
+        self._thread = threading.Thread(
+            target=self._run, args=(api, application, listener), daemon=True
+        )
+        self._thread.start()
 
     def wait(self) -> None:
         while not self._closed.wait(0.5):  # Windows would not interrupt one long wait.
             pass
 
     def close(self) -> None:
+        """Stop serving, interrupt a ranking or an export, and wait until all work has ended."""
         if not self._closing.done():
             self._closing.set_result(None)
         self.wait()
+        self._thread.join()
 
     def __enter__(self) -> Self:
         return self
@@ -72,15 +78,23 @@ class ReviewServer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    async def _serve(self, application: web.Application, listener: socket.socket) -> None:
-        runner = web.AppRunner(application, access_log=None, shutdown_timeout=2)
+    def _run(self, api: ReviewApi, application: web.Application, listener: socket.socket) -> None:
         try:
-            await runner.setup()
-            await web.SockSite(runner, listener).start()
-            await asyncio.wrap_future(self._closing)
-            await runner.cleanup()
+            with closing(api):
+                asyncio.run(self._serve(api, application, listener))
         finally:
             self._closed.set()
+
+    async def _serve(
+        self, api: ReviewApi, application: web.Application, listener: socket.socket
+    ) -> None:
+        warming = asyncio.get_running_loop().run_in_executor(None, api.warm_up)
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=2)
+        await runner.setup()
+        await web.SockSite(runner, listener).start()
+        await asyncio.wrap_future(self._closing)
+        await runner.cleanup()
+        await warming
 
 
 def _application(api: ReviewApi, store: Store, token: str | None) -> web.Application:
@@ -96,7 +110,7 @@ def _application(api: ReviewApi, store: Store, token: str | None) -> web.Applica
         return _json(await asyncio.to_thread(api.like_photo, await request.read()))
 
     async def stop_decoders(_: web.Application) -> None:
-        decoders.shutdown(wait=False, cancel_futures=True)
+        decoders.shutdown(cancel_futures=True)
 
     application = web.Application(
         middlewares=[guard(token), _explained], client_max_size=_MAX_UPLOAD

@@ -5,11 +5,14 @@ import http.client
 import json
 import signal
 import subprocess
+import threading
+import time
 from urllib.parse import urlsplit
 
 import pytest
 
-from imglean import InputError
+from imglean import InputError, Run
+from imglean.review.api import ReviewApi
 from tests.support.commands import start
 from tests.support.review import labels, location, prepared, run, server
 
@@ -106,3 +109,29 @@ def test_the_command_prints_its_loopback_address_and_ends_on_ctrl_c(prepared):
         assert json.loads(process.stdout.readline())["url"].startswith("http://127.0.0.1:")
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 0
+
+
+def test_a_closed_server_leaves_no_thread_that_python_would_kill_at_exit(run, monkeypatch):
+    monkeypatch.setattr(ReviewApi, "warm_up", lambda api: time.sleep(0.3))
+    before = set(threading.enumerate())
+    with run.serve() as server:
+        assert asked(server, "GET", "/pictures/unknown/160")[0] == 400
+    assert set(threading.enumerate()) <= before
+
+
+def test_closing_the_server_interrupts_its_job_and_frees_the_run(run, monkeypatch):
+    process, is_running = Run.process, threading.Event()
+
+    def endless(self, **_):
+        is_running.set()
+        while True:
+            self._progress.update("ranking", 0, 1)
+            time.sleep(0.01)
+
+    monkeypatch.setattr(Run, "process", endless)
+    before = set(threading.enumerate())
+    with run.serve() as server:
+        called(server, "rerank")
+        assert is_running.wait(30)
+    assert set(threading.enumerate()) <= before
+    assert process(run).obtained
