@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from imglean.cli.app import app
-from imglean.cli.options import Json, Licence, RunArgument
+from imglean.cli.options import Cluster, Common, Json, Licence, RunArgument, Workers
 from imglean.cli.terminal import TerminalProgress, print_json_lines, say
 from imglean.exports import FORMATS
 
@@ -70,28 +70,33 @@ def export(
     update: Annotated[
         bool, Option("--update", help="Bring an earlier export in DEST up to date.")
     ] = False,
+    workers: Workers = None,
+    cluster: Cluster = None,
     json: Json = False,
 ) -> None:
     """Write the kept images or their outlines out, with their credits."""
     from imglean.exports.id_lists import read_ids
-    from imglean.run import Run
 
     with TerminalProgress() as progress:
-        count = Run(run, progress=progress).export(
-            destination,
-            format,
-            names=names or None,
-            ids=None if ids is None else read_ids(ids),
-            best=best,
-            diverse=diverse,
-            min_score=min_score,
-            licence=licence or "any",
-            min_side=min_side,
-            resize=resize,
-            split=split,
-            resplit=resplit,
-            keep_metadata=keep_metadata,
-            update=update,
+        count = (
+            Common(workers=workers, cluster=cluster)
+            .open(run, progress)
+            .export(
+                destination,
+                format,
+                names=names or None,
+                ids=None if ids is None else read_ids(ids),
+                best=best,
+                diverse=diverse,
+                min_score=min_score,
+                licence=licence or "any",
+                min_side=min_side,
+                resize=resize,
+                split=split,
+                resplit=resplit,
+                keep_metadata=keep_metadata,
+                update=update,
+            )
         )
     if json:
         print_json_lines([{"destination": destination, "images": count}])

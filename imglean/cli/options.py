@@ -26,6 +26,9 @@ Output = Annotated[
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Images = Annotated[list[Path], Argument(metavar="IMAGE...", help="Files or folders.")]
 Workers = Annotated[int | None, Option(min=1, help="Processes. Default: one a core.")]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT or auto.")
+]
 Models = Annotated[str | None, Option(metavar="|".join(MODELS), help="Default: neural.")]
 NamesFile = Annotated[
     Path | None,
@@ -62,9 +65,7 @@ class Common:
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")
     ] = None
     workers: Workers = None
-    cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT or auto.")
-    ] = None
+    cluster: Cluster = None
     seed: Annotated[int | None, Option(help="For the random choices.")] = None
     json: Json = False
 

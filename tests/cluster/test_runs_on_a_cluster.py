@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from unittest.mock import patch
@@ -177,3 +178,14 @@ def test_an_index_on_ray_and_s3_answers_as_the_laptop_s_and_is_reviewed_and_expo
     remote.label("work 2", remote.identify(query)[0].matches[0].id, False)
     assert remote.export(exported := minio.new_location(), "webdataset") == 5
     assert list(open_store(exported).list()) == ["00000.tar", "README.md", "attribution.csv"]
+
+
+def test_a_diverse_export_makes_the_laptops_choice_on_a_cluster(laptop, nodes, tmp_path):
+    lowered = "from imglean import cli; from imglean.exports import diversity; "
+    program = [sys.executable, "-c", lowered + "diversity._IN_PARTITION = 30; cli.main()"]
+    run = shutil.copytree(laptop / "done", tmp_path / "run")
+    for name, options in {"local": [], "ray": ["--cluster", nodes.address]}.items():
+        export = ["export", run, tmp_path / name, "--diverse", "8", "--json", *options]
+        assert json.loads(subprocess.check_output([*program, *export]))["images"]
+    local, ray = ((tmp_path / name / "attribution.csv").read_text() for name in ("local", "ray"))
+    assert local == ray
