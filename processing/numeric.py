@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from processing.arrays import Floats
+from processing.arrays import Floats, Integers
 
 
 def unit(vectors: Floats) -> Floats:
@@ -17,3 +17,8 @@ def logit(chances: Floats | float) -> Floats:
     """The inverse of `logistic`, kept finite."""
     chances = np.clip(chances, 1e-4, 1 - 1e-4)
     return np.log(chances / (1 - chances))
+
+
+def ranks_among_equals(keys: Integers) -> Integers:
+    """For sorted keys, how many equal ones come before each."""
+    return np.arange(len(keys)) - np.searchsorted(keys, keys)

@@ -75,15 +75,11 @@ class ProcessingMethods(RunBase):
         from imglean.stages import FINAL_STAGES, NAME_STAGES
         from imglean.stages.filters import excluded
 
-        models, values = (
-            settings.processing_models(self._progress),
-            settings.model_dump(mode="json"),
-        )
         index = run_stages(
             engine,
             self._store,
-            models,
-            values,
+            settings.processing_models(self._progress),
+            settings.model_dump(mode="json"),
             [excluded.STAGE] if only_excludes else NAME_STAGES,
             NAME_PAGES,
             until,

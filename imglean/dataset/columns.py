@@ -1,6 +1,6 @@
 """Read and replace the columns of Arrow tables, which are never changed in place."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,11 @@ def vectors(column: pa.Array | pa.ChunkedArray) -> Floats:
     """A column of packed half-precision vectors, without nulls, as a float32 matrix."""
     data = np.frombuffer(b"".join(column.to_pylist()), "<f2")
     return data.reshape(len(column), -1).astype(np.float32)
+
+
+def iter_rows(table: pa.Table) -> Iterator[dict[str, Any]]:
+    """The rows as dictionaries, of which few are held at a time."""
+    return (row for batch in table.to_batches(1000) for row in batch.to_pylist())
 
 
 def rows_for(table: pa.Table, ids: pa.Array | pa.ChunkedArray) -> pa.Table:

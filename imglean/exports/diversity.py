@@ -11,7 +11,7 @@ from cluster.engine import Engine
 from cluster.kmeans import Loader, distributed_kmeans, joined
 from cluster.store import Store
 from imglean.models.base import Models
-from imglean.stages.stored import stored_embeddings
+from imglean.stages.stored import embedded
 from processing.arrays import Floats, Integers
 from processing.auditing.diversity import MAX_ROUNDS, diverse_order, nearest_members
 from processing.clustering.nearest import nearest
@@ -34,7 +34,7 @@ def embedded_order(
     `pictures` has the columns `id` and `shard`.
     """
     if len(pictures) <= _IN_PARTITION:
-        places, embeddings = _embedded(run, models, pictures)
+        places, embeddings = embedded(run, models, pictures)
         if diverse and len(places) > diverse:
             return places[diverse_order(embeddings, diverse, seed)]
         return places
@@ -59,22 +59,15 @@ def embedded_order(
     return np.concatenate([rows[order][chosen], np.delete(rows[order], chosen)])
 
 
-def _embedded(run: Store, models: Models, pictures: pa.Table) -> tuple[Integers, Floats]:
-    """The places of the rows that have an embedding, and those embeddings."""
-    embeddings = stored_embeddings(run, models, pictures.to_pylist())
-    places = np.flatnonzero(np.isfinite(embeddings).any(axis=1))
-    return places, embeddings[places].astype(np.float32)
-
-
 def _points(run: Store, models: Models, pictures: pa.Table, step: int) -> Floats:
-    return unit(_embedded(run, models, pictures[::step])[1])
+    return unit(embedded(run, models, pictures[::step])[1])
 
 
 def _assigned(
     run: Store, models: Models, centres: Floats | None, pictures: pa.Table
 ) -> tuple[Integers, Integers, Floats]:
     """Each embedded picture's `row`, its nearest centre and its squared distance."""
-    places, embeddings = _embedded(run, models, pictures)
+    places, embeddings = embedded(run, models, pictures)
     rows = pictures["row"].to_numpy()[places]
     if centres is None or not len(rows):
         return rows, np.zeros(len(rows), int), np.zeros(len(rows))

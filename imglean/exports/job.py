@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from cluster.progress import Progress
 from cluster.run.rows import Row
 from cluster.store import Store
+from imglean.dataset.columns import iter_rows
 from imglean.exports.destination import THREADS, Destination, Entry
 from imglean.exports.options import ID_LENGTH, Options, Shares
 from imglean.exports.pictures import WIDELY_READ, File, batches, prepare
@@ -82,7 +83,7 @@ class Job:
 
     def rows(self, table: pa.Table) -> Iterator[Row]:
         """The rows of a part of `self.table`, counted as progress."""
-        for row in _rows(table):
+        for row in iter_rows(table):
             yield row
             self._advance(1)
 
@@ -195,7 +196,7 @@ class Job:
 
     def _samples(self, table: pa.Table, formats: Collection[str]) -> Iterator[Sample]:
         with ThreadPoolExecutor(THREADS) as threads:
-            for batch in batches(_rows(table)):
+            for batch in batches(iter_rows(table)):
                 files = _mapped(
                     threads, lambda row: prepare(self.run, row, formats, self.options), batch
                 )
@@ -231,10 +232,6 @@ def _mapped(
     size = len(rows) // (2 * THREADS) + 1
     stretches = (rows[start : start + size] for start in range(0, len(rows), size))
     return chain.from_iterable(threads.map(lambda own: list(map(make, own)), stretches))
-
-
-def _rows(table: pa.Table) -> Iterator[Row]:
-    return (row for batch in table.to_batches(1000) for row in batch.to_pylist())
 
 
 def _digest(data: bytes) -> str:

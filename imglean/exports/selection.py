@@ -15,7 +15,7 @@ from cluster.progress import Progress
 from cluster.run.rows import Row
 from cluster.store import Store
 from crawler.licences import parse_licence, permits
-from imglean.dataset.columns import equals, flags
+from imglean.dataset.columns import equals, flags, iter_rows
 from imglean.dataset.outlines import has_all_instances
 from imglean.dataset.results import name_tables
 from imglean.exports.destination import THREADS
@@ -115,10 +115,9 @@ def _eligible(
     table: pa.Table, options: Options, format: Format, groups: CopyGroups, left_out: Counter[str]
 ) -> list[int]:
     """The places of one name's rows that nothing rules out."""
-    rows = (row for batch in table.select(_JUDGED).to_batches(1000) for row in batch.to_pylist())
     eligible: dict[str, int] = {}  # Before `process`, exact copies are still marked as kept.
     obstacles: dict[str, str] = {}
-    for place, row in enumerate(rows):
+    for place, row in enumerate(iter_rows(table.select(_JUDGED))):
         if obstacle := _obstacle(row, options, format, groups):
             obstacles[row["id"]] = obstacle
         else:

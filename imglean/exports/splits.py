@@ -14,6 +14,7 @@ from cluster.errors import InputError, StoreError
 from cluster.progress import Progress
 from cluster.run.rows import Row
 from cluster.store import Store
+from imglean.dataset.columns import updated
 from imglean.dataset.results import name_tables
 from imglean.dataset.splits import protection_of
 from imglean.exports.options import ID_LENGTH, Options, Shares
@@ -74,9 +75,7 @@ def with_splits(
     record where the run could not be written.
     """
     if not (options.split or groups.given):
-        return table.drop_columns("split").append_column(
-            "split", pa.nulls(len(table), pa.string())
-        ), {}
+        return updated(table, split=None), {}
     rows = table.select(["name", "id", "copy_group"]).to_pylist()
     if options.split and set(groups.given.values()) == {"train"}:
         groups = replace(groups, given={})  # Undivided datasets are published as one `train`.

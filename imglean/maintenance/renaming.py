@@ -16,7 +16,7 @@ from cluster.store import Store
 from cluster.store.tables import write_table
 from crawler.frontier.rounds import read_rounds, write_rounds
 from crawler.frontier.summary import CrawlSummary
-from imglean.dataset.columns import updated
+from imglean.dataset.columns import is_among, updated
 from imglean.dataset.corrections import append_correction, read_corrections
 from imglean.dataset.keys import digest
 from imglean.dataset.kinds import read_kinds, replace_kinds
@@ -91,8 +91,8 @@ def _copy_user_input(store: Store, olds: Sequence[str | None], new: str) -> None
 
 
 def _move_rows(store: Store, olds: Sequence[str | None], new: str) -> None:
-    log, names = row_log(store), pa.array([new, *olds], pa.string())
-    tables = [table.filter(pc.is_in(table["name"], names)) for table in log.tables()]
+    log = row_log(store)
+    tables = [table.filter(is_among(table["name"], [new, *olds])) for table in log.tables()]
     rows: list[Row] = current_rows(pa.concat_tables([SCHEMA.empty_table(), *tables])).to_pylist()
     if not (leaving := [row for row in rows if row["name"] != new]):
         return

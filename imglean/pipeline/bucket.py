@@ -1,6 +1,6 @@
 """The task of judging one bucket of names, or one slice of a large name."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -30,9 +30,9 @@ class NamePages:
     # Gives the SVG paths of the main prototypes, for the overview.
     write: Callable[[NameSummary, pa.Table, NameContext], list[str]]
 
-    def needed_by(self, summary: NameSummary) -> list[str]:
-        """The objects that a finished name must have."""
-        return [*summary.latest_parts, *self.keys(summary.name)]
+    def is_finished(self, summary: NameSummary, existing: Set[str]) -> bool:
+        """Whether a name's latest parts and its pages are among these objects."""
+        return existing >= {*summary.latest_parts, *self.keys(summary.name)}
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,3 @@ class BucketTask:
         sources = [s.name for s in stage.inputs_with(self.models) if isinstance(s, RunStage)]
         values = [(self.results[s].shared, self.results[s].by_name.get(name)) for s in sources]
         return digest(self.stage_keys[stage.name], values)
-
-    def has_outputs(self, summary: NameSummary) -> bool:
-        return self.existing.issuperset(self.pages.needed_by(summary))

@@ -27,13 +27,14 @@ def _process_name(task: BucketTask, context: NameContext, rows: pa.Table) -> Nam
     (table := NameTable(task, earlier.parts)).begin(rows)
     keys = [task.stage_key(stage, name) for stage in task.stages if stage.name in task.stage_keys]
     own_inputs = digest(table.key, keys, labels, task.pages.version)
-    if earlier.page and earlier.own_inputs == own_inputs and task.has_outputs(earlier):
+    is_finished = task.pages.is_finished(earlier, task.existing)
+    if earlier.page and earlier.own_inputs == own_inputs and is_finished:
         return earlier
 
     table.apply(task.stages, context)
     summary = NameSummary(name, parts=table.parts, own_inputs=own_inputs, labels=digest(labels))
     summary.page = digest(table.key, summary.labels, task.pages.version)
-    if summary.page == earlier.page and task.has_outputs(earlier):
+    if summary.page == earlier.page and is_finished:
         return replace(earlier, parts=table.parts, own_inputs=own_inputs)
     labelled = with_labels(table.read(), labels)
     summary.count(labelled)

@@ -61,7 +61,7 @@ class TaskPlanner:
         return tasks
 
     def has_outputs(self, summary: NameSummary) -> bool:
-        return self._existing.issuperset(self._pages.needed_by(summary))
+        return self._pages.is_finished(summary, self._existing)
 
     def _task(
         self, bucket: int, names: list[str | None], earlier: Mapping[str | None, NameSummary]

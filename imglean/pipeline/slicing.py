@@ -16,6 +16,7 @@ from cluster.engine import Engine
 from cluster.run.rows import current_rows
 from cluster.store import Store
 from cluster.store.regroup import Section, bucket_of, gather, scatter
+from imglean.dataset.columns import is_among
 from imglean.dataset.keys import digest
 from imglean.pipeline.census import Batch, Census, read_batch
 from imglean.pipeline.shuffle import shuffle
@@ -111,8 +112,7 @@ def _scatter_sources(task: tuple[str, Store, int, Batch, list[str | None], int])
     key, store, number, batch, names, buckets = task
     table = read_batch(store, batch, ["name", "source", "order", "id", "reason"])
     table = table.append_column("place", pa.array(number << 32 | np.arange(len(table))))
-    is_large = pc.is_in(table["name"], pa.array(names, pa.string()))
-    scatter(store, key, table.filter(is_large), "source", buckets)
+    scatter(store, key, table.filter(is_among(table["name"], names)), "source", buckets)
 
 
 def _superseded_in(task: tuple[Store, Sequence[Section]]) -> Integers:

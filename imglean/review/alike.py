@@ -10,7 +10,7 @@ from imglean.review.listing import Group
 from imglean.review.snapshot import Snapshot
 from imglean.search.index import open_processed_index
 from imglean.stages.embedding_clusters import EmbeddingClusters
-from imglean.stages.stored import stored_embeddings
+from imglean.stages.stored import embedded
 from processing.clustering.kmeans import kmeans
 from processing.clustering.nearest import nearest
 from processing.numeric import unit
@@ -48,11 +48,9 @@ def _run_clusters(clusters: EmbeddingClusters, rows: pa.Table) -> pa.Table:
 
 
 def _own_clusters(store: Store, models: Models, rows: pa.Table) -> pa.Table:
-    embeddings = stored_embeddings(store, models, rows.to_pylist())
-    rows = rows.filter(is_embedded := np.isfinite(embeddings).any(axis=1))
-    if not len(rows):
+    places, vectors = embedded(store, models, rows)
+    if not len(rows := rows.take(places)):
         return rows
-    vectors = embeddings[is_embedded].astype(np.float32)
     vectors = unit(vectors - vectors.mean(axis=0))  # What all of them share tells none apart.
     count = min(round(len(rows) ** 0.5), _MAX_GROUPS)
     centres = kmeans(vectors[:: -(-len(rows) // _MAX_FITTED)], count, max_rounds=20).centres

@@ -13,12 +13,13 @@ from imglean.pipeline.name_context import NameContext
 from imglean.stages.user_input import LABELS
 from processing.arrays import Flags, Floats, Integers
 from processing.clustering.nearest import nearest
+from processing.numeric import ranks_among_equals
 from processing.reasons import Reason
 
 _STRATA, _ROUNDS = 100, 10
 _WIDTH = 32  # The real numbers of the lowest Fourier terms, which hold the overall shape.
 _MAX_FITTED_SLICES = 256  # About a million outlines, which bounds what the workers hold.
-_LEADERS, _MAX_FOLLOWERS = 500, 2000  # In the sample.
+_MAX_FOLLOWERS = 2000  # In the sample.
 
 
 def outlines_to_cluster(table: pa.Table, context: NameContext) -> pa.Table:
@@ -47,6 +48,8 @@ def stratified_sample(slices: Slices) -> pa.Table | None:
     Its best ranked outlines overall would all show one view. So k-means, on the workers, first
     divides the trusted outlines into strata. The untrusted ones make one more stratum.
     """
+    from processing.shapes.prototypes import MAX_CLUSTERED
+
     counts = slices.map(_count)
     leaders, followers = np.sum(counts, axis=0).tolist()
     if not leaders:
@@ -62,7 +65,7 @@ def stratified_sample(slices: Slices) -> pa.Table | None:
         seed=slices.context.seed,
         max_rounds=_ROUNDS,
     )
-    size = min(_LEADERS, leaders)
+    size = min(MAX_CLUSTERED, leaders)
     quotas = np.diff(np.cumsum([0, *strata.counts]) * size // strata.counts.sum())
     quotas = np.append(quotas, min(followers * size // leaders, _MAX_FOLLOWERS))
     shares = np.minimum(-(-4 * quotas // len(loaders)), quotas)  # More than each slice's due.
@@ -108,6 +111,4 @@ def _within_quotas(outlines: pa.Table, quotas: Integers) -> pa.Table:
     order = [("stratum", "ascending"), ("priority", "descending"), ("id", "ascending")]
     outlines = outlines.sort_by(order)
     strata = outlines["stratum"].to_numpy()
-    return outlines.filter(
-        np.arange(len(strata)) - np.searchsorted(strata, strata) < quotas[strata]
-    )
+    return outlines.filter(ranks_among_equals(strata) < quotas[strata])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
 
 from cluster.errors import InputError
 from cluster.run.rows import Row
@@ -13,7 +14,7 @@ from cluster.store.tables import read_table
 from imglean.models.base import Models
 from imglean.pipeline.stage import FAULT_COLUMNS, Columns
 from imglean.stages.embedding import EMBEDDING
-from processing.arrays import Floats
+from processing.arrays import Floats, Integers
 
 
 def stored_rows(store: Store, models: Models, columns: Columns, shard: str) -> dict[str, Row]:
@@ -49,3 +50,10 @@ def stored_embeddings(store: Store, models: Models, rows: Sequence[Row]) -> Floa
     for place, data in found.items():
         embeddings[place] = np.frombuffer(data, "<f2")
     return embeddings
+
+
+def embedded(store: Store, models: Models, pictures: pa.Table) -> tuple[Integers, Floats]:
+    """The places of the rows that have an embedding, and those embeddings in single precision."""
+    embeddings = stored_embeddings(store, models, pictures.to_pylist())
+    places = np.flatnonzero(np.isfinite(embeddings).any(axis=1))
+    return places, embeddings[places].astype(np.float32)

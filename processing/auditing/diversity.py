@@ -18,14 +18,13 @@ def diverse_order(embeddings: Floats, count: int, seed: int = 0) -> Integers:
     from sklearn.cluster import KMeans
 
     pictures, rows = unit(embeddings), np.arange(len(embeddings))
-    if count >= len(np.unique(pictures, axis=0)):
-        chosen = np.unique(pictures, axis=0, return_index=True)[1]
-    else:
+    chosen = np.sort(np.unique(pictures, axis=0, return_index=True)[1])
+    if count < len(chosen):
         restarts = int(np.clip(_RESTART_WORK / (len(pictures) * count), 1, 5))
         model = KMeans(count, n_init=restarts, max_iter=MAX_ROUNDS, random_state=seed).fit(pictures)
         distances = np.linalg.norm(pictures - model.cluster_centers_[model.labels_], axis=1)
         chosen = nearest_members(model.labels_, distances)
-    return np.r_[np.sort(chosen), np.setdiff1d(rows, chosen)]
+    return np.r_[chosen, np.setdiff1d(rows, chosen)]
 
 
 def nearest_members(labels: Integers, distances: Floats) -> Integers:

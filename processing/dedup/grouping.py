@@ -12,6 +12,7 @@ import numpy as np
 
 from processing.arrays import Flags, Integers
 from processing.dedup.lsh import sum_votes
+from processing.numeric import ranks_among_equals
 
 Pair = tuple[int, int]  # Two images' numbers, the smaller first.
 Member = TypeVar("Member", bound=str | tuple[Any, ...])
@@ -52,7 +53,7 @@ def offered_pairs(pairs: Integers, votes: Integers, min_votes: int) -> tuple[Int
     pairs, votes = sum_votes(pairs, votes)
     is_due = np.isin(pairs[:, 0], pairs[votes >= min_votes, 0])
     pairs, votes = pairs[is_due], votes[is_due]
-    ranks = _ranks(pairs[:, 0])
+    ranks = ranks_among_equals(pairs[:, 0])
     is_offered = np.zeros(len(pairs), bool)
     is_offered[np.lexsort((-votes, pairs[:, 0]))[ranks < GROUPING.best_offers]] = True
     shuffled = np.lexsort((pairs[:, 0] ^ pairs[:, 1], is_offered, pairs[:, 0]))  # Of digests.
@@ -107,8 +108,8 @@ def _next_round(
     # Within a link, failed pairs come first, so an untried pair's rank counts the failures.
     order = np.lexsort((-votes[outward], ~is_verified[outward], keys))
     outward, keys = outward[order], keys[order]
-    is_open = ~is_verified[outward] & (_ranks(keys) < GROUPING.attempts)
-    return outward[is_open][_ranks(keys[is_open]) == 0]
+    is_open = ~is_verified[outward] & (ranks_among_equals(keys) < GROUPING.attempts)
+    return outward[is_open][ranks_among_equals(keys[is_open]) == 0]
 
 
 def _best_links(pairs: Integers, votes: Integers, sizes: Integers, min_votes: int) -> Integers:
@@ -118,7 +119,7 @@ def _best_links(pairs: Integers, votes: Integers, sizes: Integers, min_votes: in
     order = np.lexsort((-np.repeat(votes, 2), pairs.ravel()))
     groups = pairs.ravel()[order]
     quotas = GROUPING.partners * sizes[groups]
-    return pairs[np.unique(order[_ranks(groups) < quotas] // 2)]
+    return pairs[np.unique(order[ranks_among_equals(groups) < quotas] // 2)]
 
 
 def groups_of(pairs: Sequence[tuple[Member, Member]]) -> dict[Member, Member]:
@@ -140,8 +141,3 @@ def _components(edges: Integers, count: int) -> Integers:
     graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), shape=(count, count))
     labels: Integers = connected_components(graph, directed=False)[1].astype(np.int64)
     return labels
-
-
-def _ranks(keys: Integers) -> Integers:
-    """For sorted keys, how many equal ones come before each."""
-    return np.arange(len(keys)) - np.searchsorted(keys, keys)

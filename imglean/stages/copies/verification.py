@@ -15,9 +15,7 @@ from imglean.pipeline.stage import part_key
 from imglean.stages.copies.numbers import image_numbers
 from imglean.stages.thumbnail import THUMBNAIL
 from processing.arrays import Integers
-from processing.dedup.grouping import (
-    Pair,
-)
+from processing.dedup.grouping import Pair
 
 LABEL = "finding copies"
 THUMBNAILS = "parts/copies/thumbnails"
@@ -64,11 +62,11 @@ def _extract_thumbnails(task: tuple[Store, View, Batch, Integers, str]) -> dict[
     """Copy the images' thumbnails into one object, in the order in which they will be compared."""
     store, view, batch, images, key = task
     rows = read_view(store, batch, View(columns=("id", "shard"))).drop_null()
-    is_wanted = np.isin(image_numbers(rows["id"]), images)
+    rows = rows.filter(np.isin(image_numbers(rows["id"]), images))
     found: dict[int, bytes] = {}
-    for shard in rows["shard"].filter(is_wanted).unique().to_pylist():
+    for shard in rows["shard"].unique().to_pylist():
         part = read_table(store, part_key(view.stage, view.stage_key, shard), ["id", "thumbnail"])
-        part = part.filter(pc.is_in(part["id"], rows["id"].filter(is_wanted))).drop_null()
+        part = part.filter(pc.is_in(part["id"], rows["id"])).drop_null()
         found |= dict(
             zip(image_numbers(part["id"]).tolist(), part["thumbnail"].to_pylist(), strict=True)
         )
