@@ -20,6 +20,7 @@ from processing.images.thumbnails import thumbnail_of
 MAX_COMPARED = 100_000  # Kept pictures. One worker holds the Fourier terms of them all.
 _MAPPED = ["id", "name", "source", "title", "file_name", "format", "shard", "offset", "length"]
 _POSE = ["has_outline", "outline", "width", "height", "cluster", "cluster_place"]
+_PICTURES = "parts/map-pictures.json"
 _FEW = 4  # For so few pictures of a shard, decoding them is quicker than reading its thumbnails.
 
 
@@ -48,9 +49,10 @@ def compare_names(store: Store) -> Comparison | None:
     if upright is None or len(tables) < 2 or sum(map(len, tables)) < MIN_SPECIMENS:
         return None
     groups = np.repeat(np.arange(len(tables)), [len(table) for table in tables]).tolist()
-    drawn = shape_map(np.concatenate(terms), groups, upright)
+    mapped = pa.concat_tables(tables)
+    drawn = shape_map(np.concatenate(terms), mapped["id"].to_pylist(), groups, upright)
     places = [mark.specimen for mark in drawn.marks]
-    rows = pa.concat_tables(tables).take(places).to_pylist()
+    rows = mapped.take(places).to_pylist()
     pictures = _small_pictures(store, rows)
     specimens = [row | {"picture": pictures[row["id"]]} for row in rows]
     names = [table["name"][0].as_py() for table in tables]
@@ -58,11 +60,14 @@ def compare_names(store: Store) -> Comparison | None:
 
 
 def _small_pictures(store: Store, rows: Sequence[Row]) -> dict[str, str]:
-    """Give a data URL for each id."""
+    """Give a data URL for each id. They are stored, since the next map needs most of them too."""
+    earlier, pictures = store.read_json(_PICTURES, {}), {}
     by_shard: dict[str, dict[str, Row]] = defaultdict(dict)
     for row in rows:
-        by_shard[row["shard"]][row["id"]] = row
-    pictures = {}
+        if row["id"] in earlier:
+            pictures[row["id"]] = earlier[row["id"]]
+        else:
+            by_shard[row["shard"]][row["id"]] = row
     for shard, wanted in by_shard.items():
         if len(wanted) <= _FEW:
             stored = {image: thumbnail_of(read_image(store, row)) for image, row in wanted.items()}
@@ -71,4 +76,5 @@ def _small_pictures(store: Store, rows: Sequence[Row]) -> dict[str, str]:
         for image, row in wanted.items():
             visible = thumbnails.visible_thumbnail(store, row, stored[image])
             pictures[image] = thumbnails.small_data_url(visible)
+    store.write_json(_PICTURES, pictures)
     return pictures

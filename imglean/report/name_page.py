@@ -75,8 +75,8 @@ def _write(summary: NameSummary, table: pa.Table, context: NameContext) -> list[
     unfit = (row for row in kept if row["has_outline"] is False)
     outlined, drawn_map = figures.typical_first(kept), None
     if len(outlined) >= MIN_SPECIMENS:
-        groups = [row["cluster"] for row in outlined]
-        drawn_map = shape_map(terms_of(outlined), groups, outline_loops(outlined[0])[0])
+        ids, groups = ([row[key] for row in outlined] for key in ("id", "cluster"))
+        drawn_map = shape_map(terms_of(outlined), ids, groups, outline_loops(outlined[0])[0])
     pictures = _Pictures(context.store, summary, [row for row in kept if row["thumbnail"]])
     page = render(
         "name.html",

@@ -35,7 +35,9 @@ class ShapeMap:
     axes: list[list[str]]  # The shapes from -2 to +2 standard deviations along each of them.
 
 
-def shape_map(terms: Floats, groups: Sequence[int | None], upright: Points) -> ShapeMap:
+def shape_map(
+    terms: Floats, ids: Sequence[str], groups: Sequence[int | None], upright: Points
+) -> ShapeMap:
     """Map specimens from their Fourier terms. `upright` is an outline that sets the pose."""
     from processing.shapes.fourier import aligned, describe, drawn
     from processing.shapes.morphospace import Morphospace
@@ -43,7 +45,7 @@ def shape_map(terms: Floats, groups: Sequence[int | None], upright: Points) -> S
     space = Morphospace.of(terms, describe(upright))
     shapes = aligned(terms, space.mean)
     scores = space.scores(terms)[:, :2] * [1, -1]
-    shown = _chosen(scores, np.linalg.norm(shapes - space.mean, axis=1), groups)
+    shown = _chosen(scores, np.linalg.norm(shapes - space.mean, axis=1), ids, groups)
     mark_size = float(np.clip(260 / np.sqrt(len(shown)), 13, 48))
     margin, extent = 2.5 * mark_size + 20, np.maximum(np.ptp(scores, axis=0), 1e-6)
     scale = ((_CANVAS - 2 * margin) / extent).min()
@@ -67,7 +69,9 @@ def shape_map(terms: Floats, groups: Sequence[int | None], upright: Points) -> S
     )
 
 
-def _chosen(scores: Floats, distances: Floats, groups: Sequence[int | None]) -> Integers:
+def _chosen(
+    scores: Floats, distances: Floats, ids: Sequence[str], groups: Sequence[int | None]
+) -> Integers:
     """Choose at most `MAX_MARKS` specimens: the extremes, one of each group, then a random sample.
 
     Extremes are those at each end of both axes, and those farthest from the mean shape.
@@ -77,6 +81,7 @@ def _chosen(scores: Floats, distances: Floats, groups: Sequence[int | None]) -> 
     measures = (distances, *scores.T, *-scores.T)
     extremes = [np.argsort(-measure)[: MAX_MARKS // 20] for measure in measures]
     firsts = np.unique([-1 if group is None else group for group in groups], return_index=True)[1]
-    sample = np.random.default_rng(0).permutation(len(scores))[:MAX_MARKS]
+    # Ids are digests, so the lowest are a fair sample, and one that a top-up hardly changes.
+    sample = np.argsort(ids, kind="stable")[:MAX_MARKS]
     wanted = dict.fromkeys(np.concatenate([*extremes, firsts, sample]).tolist())
     return np.sort(list(wanted)[:MAX_MARKS])

@@ -9,6 +9,7 @@ from processing.weights import load_weights
 
 BANDS = 6
 _BAND_BITS = 21  # Three bands fit in a 64-bit word.
+_KEY_BITS = _BAND_BITS + BANDS.bit_length()
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,10 @@ def collisions(images: Integers, codes: Integers, bands: Integers) -> tuple[Inte
     All the rows of a bucket must be given together.
     """
     keys = band_keys(codes, bands)
-    order = np.lexsort((images, codes[:, 0] ^ codes[:, 1], keys))
+    order = _sorted_rows(keys, codes[:, 0] ^ codes[:, 1], images)
     keys, pairs, votes = keys[order], [np.empty((0, 2), images.dtype)], [np.empty(0, int)]
-    crowds = np.searchsorted(keys, keys, "right") - np.searchsorted(keys, keys)
-    rarity = np.minimum(LSH.window / crowds, 1)
+    crowds = np.diff(np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True]))
+    rarity = np.repeat(np.minimum(LSH.window / crowds, 1), crowds)
     starts = np.arange(len(keys))
     for step in range(1, LSH.window + 1):
         starts = starts[starts + step < len(keys)]
@@ -73,6 +74,17 @@ def collisions(images: Integers, codes: Integers, bands: Integers) -> tuple[Inte
         closeness = LSH.max_hamming + 1 - hamming[is_match]
         votes.append(np.ceil(closeness * rarity[starts[is_match]]).astype(int))
     return sum_votes(np.vstack(pairs), np.concatenate(votes))
+
+
+def _sorted_rows(keys: Integers, hashes: Integers, images: Integers) -> Integers:
+    """Order rows by key, hash and image. One sort of the leading 64 bits leaves few ties."""
+    leading = keys << 64 - _KEY_BITS | hashes >> _KEY_BITS
+    order = np.argsort(leading)
+    is_tied = np.diff(leading[order]) == 0
+    places = np.flatnonzero(np.r_[is_tied, False] | np.r_[False, is_tied])
+    tied = np.sort(order[places])
+    order[places] = tied[np.lexsort((images[tied], hashes[tied], keys[tied]))]
+    return order
 
 
 def sum_votes(pairs: Integers, votes: Integers) -> tuple[Integers, Integers]:

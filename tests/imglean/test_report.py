@@ -133,7 +133,8 @@ def test_the_map_keeps_an_outlier_and_every_group_on_one_scale(count):
     kinds = [describe(outline(1.5 + step / 20, 0.05)).terms for step in range(20)]
     terms = np.array([kinds[kind] for kind in random.integers(20, size=count)])
     terms[count - 2] = describe(outline(1.5, 0.3)).terms
-    drawn = shape_map(terms, [*range(99), *[0] * (count - 99)], outline(2, 0.05))
+    ids = [f"{number:020x}" for number in random.permutation(count)]
+    drawn = shape_map(terms, ids, [*range(99), *[0] * (count - 99)], outline(2, 0.05))
     assert len(drawn.marks) == min(count, MAX_MARKS) and len(drawn.group_sizes) == 99
     assert count - 2 in [mark.specimen for mark in drawn.marks]
     if count < MAX_MARKS:

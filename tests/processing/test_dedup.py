@@ -14,7 +14,7 @@ from processing.dedup.frames import unframed
 from processing.dedup.grouping import groups_of, offered_pairs, verify_candidates, votes_needed
 from processing.dedup.hashing import keypoint_codes
 from processing.dedup.keypoints import ORIENTATIONS, detect_dog_keypoints, in_each_orientation
-from processing.dedup.lsh import collisions, in_bands
+from processing.dedup.lsh import _sorted_rows, collisions, in_bands
 from processing.dedup.signatures import CodeIndex, Suspect, signature_of
 from processing.dedup.verification import are_copies
 from processing.images.decoding import decode
@@ -175,3 +175,12 @@ def test_a_known_copy_stands_though_it_is_no_longer_a_candidate():
 
 def test_more_images_need_more_votes():
     assert [votes_needed(count) for count in (10, 7999, 8000, 10**6)] == [8, 8, 12, 36]
+
+
+def test_rows_are_sorted_as_by_all_three_columns():
+    random = np.random.default_rng(0)
+    keys = random.integers(2**24, size=9, dtype=np.uint64)[random.integers(9, size=3000)]
+    hashes = random.integers(40, size=3000, dtype=np.uint64) << np.uint64(58)
+    hashes |= random.integers(3, size=3000, dtype=np.uint64)
+    images = random.integers(5, size=3000, dtype=np.uint64)
+    assert (_sorted_rows(keys, hashes, images) == np.lexsort((images, hashes, keys))).all()
