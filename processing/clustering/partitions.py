@@ -10,11 +10,12 @@ from processing.arrays import Floats, Integers
 from processing.clustering.nearest import nearest
 
 if TYPE_CHECKING:
-    from processing.clustering.pruning import PrunedAssignment
+    from processing.clustering.quantised import QuantisedPoints
+    from processing.clustering.running_sums import RunningSums
 
 T = TypeVar("T")
 
-_WORTH_PRUNING = 30_000_000  # Multiplications in a round.
+_WORTH_QUANTISING = 30_000_000  # Multiplications in a round.
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Partition:
         if self.points.ndim != 2 or not np.isfinite(self.points.sum()):
             raise ValueError("k-means needs a matrix of finite numbers")
         self._number = number
-        self._pruned: PrunedAssignment | None = None
+        self._quantised: QuantisedPoints | None = None
+        self._sums: RunningSums | None = None
         self._seen = 0
         self._closest = np.zeros(len(points), np.int64)
         self._distances = np.full(len(points), np.inf, np.float32)
@@ -51,7 +53,7 @@ class Partition:
     def candidate_cost(self, candidates: Floats) -> float:
         """The sum of squared distances to the candidates, which may only have been added to."""
         if len(candidates) > self._seen and len(self.points):
-            closest, distances = nearest(self.points, candidates[self._seen :])
+            closest, distances = self._nearest(candidates[self._seen :])
             is_closer = distances < self._distances
             self._closest[is_closer] = closest[is_closer] + self._seen
             self._distances[is_closer] = distances[is_closer]
@@ -71,22 +73,36 @@ class Partition:
         return np.bincount(self._closest, minlength=len(candidates))
 
     def totals(self, centres: Floats) -> Totals:
-        if self.points.size * len(centres) >= _WORTH_PRUNING:
-            from processing.clustering.pruning import (
-                PrunedAssignment,  # Loading numba takes a while.
-            )
+        if quantised := self._quantised_for(centres):
+            from processing.clustering.running_sums import RunningSums
 
-            self._pruned = self._pruned or PrunedAssignment(self.points)
-            return Totals(*self._pruned.totals(centres))
+            if not self._sums or self._sums.count != len(centres):
+                self._sums = RunningSums(self.points, len(centres))
+            return Totals(*self._sums.totals(quantised.nearest(centres), centres))
         labels, distances = nearest(self.points, centres)
         sums = np.stack([np.bincount(labels, axis, len(centres)) for axis in self.points.T], axis=1)
         return Totals(sums, np.bincount(labels, minlength=len(centres)), distances.sum(dtype=float))
 
     def farthest(self, centres: Floats, count: int) -> tuple[Floats, Floats]:
         """The points farthest from their centres, and their squared distances."""
-        _, distances = nearest(self.points, centres)
+        _, distances = self._nearest(centres)
         worst = np.argsort(-distances, kind="stable")[:count]
         return self.points[worst], distances[worst]
+
+    def _nearest(self, centres: Floats) -> tuple[Integers, Floats]:
+        if quantised := self._quantised_for(centres):
+            labels = quantised.nearest(centres)
+            return labels, quantised.squared_distances(centres, labels)
+        return nearest(self.points, centres)
+
+    def _quantised_for(self, centres: Floats) -> "QuantisedPoints | None":
+        """The points in 8 bits, if the work is worth loading numba and ONNX for."""
+        if self.points.size * len(centres) < _WORTH_QUANTISING:
+            return None
+        from processing.clustering.quantised import QuantisedPoints
+
+        self._quantised = self._quantised or QuantisedPoints(self.points)
+        return self._quantised
 
     def _random(self, seed: int, seeding_round: int) -> np.random.Generator:
         return np.random.default_rng([seed, self._number, seeding_round])

@@ -8,6 +8,7 @@ activations get a scale for each token. No result depends on what else is in a b
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -110,9 +111,7 @@ class Graph:
     def serialised(self, outputs: Sequence[str]) -> bytes:
         results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
         graph = helper.make_graph(self._nodes, "network", self._inputs, results, self._constants)
-        versions = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
-        model = helper.make_model(graph, opset_imports=versions, ir_version=11)
-        return bytes(model.SerializeToString())
+        return _serialised(graph)
 
     def _written(self, stream: str, values: str, layer: Affine, zero_level: int) -> str:
         """The stream with a map of `values` added to it."""
@@ -149,6 +148,23 @@ def saturation_probe() -> bytes:
     levels = graph.add("Cast", graph.input("x"), to=TensorProto.UINT8)
     product = graph.add("MatMulInteger", levels, np.full((64, 64), 127, np.int8))
     return graph.serialised([graph.add("Cast", product, to=TensorProto.FLOAT)])
+
+
+@cache
+def integer_product(weight_type: str) -> bytes:
+    """A graph that multiplies unsigned `levels` by `weights` less their `zero`, in 32 bits."""
+    weights = getattr(TensorProto, weight_type.upper())
+    kinds = {"levels": TensorProto.UINT8, "weights": weights, "zero": weights}
+    inputs = [helper.make_tensor_value_info(name, kind, None) for name, kind in kinds.items()]
+    node = helper.make_node("MatMulInteger", ["levels", "weights", "", "zero"], ["product"])
+    result = helper.make_tensor_value_info("product", TensorProto.INT32, None)
+    return _serialised(helper.make_graph([node], "product", inputs, [result]))
+
+
+def _serialised(graph: Any) -> bytes:
+    versions = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, opset_imports=versions, ir_version=11)
+    return bytes(model.SerializeToString())
 
 
 def _float(value: float) -> Floats:

@@ -41,6 +41,12 @@ def test_repeated_points_and_fewer_points_than_k(distinct, k, repeats, offset):
     assert len(result.centres) == min(k, distinct) and result.counts.min() >= repeats
 
 
+def test_seeding_in_8_bits_is_as_good_as_scikit_learns():
+    points = cloud(20_000, 64)
+    theirs = KMeans(100, n_init=1, max_iter=10, random_state=0).fit(points)
+    assert kmeans(points, 100, max_rounds=10).cost < 1.02 * theirs.inertia_
+
+
 def test_an_empty_cluster_is_refilled():
     points = cloud(200, 2)
     assert len(kmeans(points, 3, start=np.array([[0, 0], [1, 0], [900, 900]])).centres) == 3
