@@ -43,6 +43,8 @@ class ListWork(Work):
     a few slow hosts with most of the URLs cost the others next to nothing.
     """
 
+    has_only_images = True
+
     def __init__(self, parts: dict[str, int]) -> None:
         self._parts = parts
         self._done = 0

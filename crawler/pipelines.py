@@ -23,10 +23,10 @@ class StorePipeline:
     async def process_item(self, item: Item) -> Item:
         spider = spider_of(self._crawler)
         if not isinstance(item, ImageItem):
-            spider.outbox.finished(Outcome(item.job, item.result))
+            spider.runner.outbox.finished(Outcome(item.job, item.result))
             return item
         try:
-            await spider.run(spider.sink.add(item.job, item.body))
+            await spider.run(spider.runner.sink.add(item.job, item.body))
         except Refusal as refusal:
-            spider.report_failure(item.job, refusal)
+            spider.runner.report_failure(item.job, refusal)
         return item

@@ -17,6 +17,7 @@ class Session:
     settings: CrawlSettings
     providers: dict[str, Provider] = field(default_factory=dict)
     pauses: dict[str, Pause] = field(default_factory=dict)
+    has_only_images: bool = False  # As its `Work` says.
     losses: int = 0  # Of workers, so far.
     # Set from a command's second round on. What has failed since then is not tried again.
     began: LogLengths | None = None

@@ -29,6 +29,7 @@ class Work(ABC):
     """A source of jobs for a crawl, such as a list of names or a list of URLs."""
 
     stage = "downloading"
+    has_only_images = False  # It needs no searches and no pages.
 
     @abstractmethod
     def begin(self, frontier: Frontier, summary: CrawlSummary) -> None:
@@ -52,7 +53,7 @@ class _NodesJoined(Exception):
 
 def crawl_on(engine: Engine, session: Session, work: Work, progress: Progress) -> CrawlSummary:
     """Crawl on an engine's workers. Losing or gaining one restarts from the last commit."""
-    restarts = 0
+    restarts, session = 0, replace(session, has_only_images=work.has_only_images)
     while True:
         workers = engine.wait_for_workers()
         commits = len(session.store.list("rows"))

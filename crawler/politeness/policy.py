@@ -8,7 +8,6 @@ import time
 from collections import Counter
 from functools import partial
 
-from scrapy.spidermiddlewares.referer import StrictOriginWhenCrossOriginPolicy
 from yarl import URL
 
 from crawler.download.client import Call, Client, Reply
@@ -37,7 +36,6 @@ _ACCEPT = {
     "image": {"Accept": "image/jpeg,image/png,image/*;q=0.8,*/*;q=0.5"},
     "page": {"Accept": "text/html,application/xhtml+xml,*/*;q=0.5"},
 }
-_BROWSER_REFERRERS = StrictOriginWhenCrossOriginPolicy()
 
 
 class Policy:
@@ -73,7 +71,7 @@ class Policy:
         if provider := self.provider(job):
             return provider.call(Search.from_key(job.key))
         url, headers = web_url(job.url or job.key), _ACCEPT[job.kind]
-        if job.referer and (referer := _BROWSER_REFERRERS.referrer(job.referer, str(url))):
+        if job.referer and (referer := _browser_referrer(job.referer, url)):
             headers = headers | {"Referer": referer}
         is_page = job.kind == "page" and not url.path.endswith((".xml", ".xml.gz"))
         settings = self.settings
@@ -248,3 +246,10 @@ class Policy:
         is_bare = reply.status == 429 and reply.retry_after is None
         self._broken_thumbnails = self._broken_thumbnails + 1 if is_bare else 0
         return is_bare and self._broken_thumbnails <= _BROKEN_THUMBNAILS
+
+
+def _browser_referrer(page: str, url: URL) -> str | None:
+    # Imported here, since a list of URLs has no pages and needs no Scrapy.
+    from scrapy.spidermiddlewares.referer import StrictOriginWhenCrossOriginPolicy
+
+    return StrictOriginWhenCrossOriginPolicy().referrer(page, str(url))

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from asyncio import run_coroutine_threadsafe
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from typing import Any
@@ -14,10 +15,12 @@ from cluster.progress import Progress
 from cluster.run.manifest import read_settings, writing
 from cluster.store import open_store
 from crawler.config import CrawlSettings
+from crawler.download.runner import JobRunner
 from crawler.frontier.driver import crawl_with
 from crawler.frontier.workers import WorkerChannel
 from crawler.harvest import Harvest, open_session
 from crawler.keywords.names import Name
+from crawler.messages import Instructions, Report
 from crawler.providers import CAPTIONS
 from crawler.session import Session
 from crawler.spiders.frontier import FrontierSpider
@@ -45,15 +48,13 @@ class HarvestSpider(FrontierSpider, Progress):
         connected: Future[Session] = Future()
         finished: Future[None] = Future()
 
+        async def exchange(instructions: Instructions) -> Report:
+            await self.is_open.wait()
+            return await self.runner.exchange(instructions)
+
         def connect(session: Session) -> list[WorkerChannel]:
             connected.set_result(session)
-            return [
-                WorkerChannel(
-                    lambda instructions: asyncio.run_coroutine_threadsafe(
-                        self.exchange(instructions), loop
-                    )
-                )
-            ]
+            return [WorkerChannel(lambda given: run_coroutine_threadsafe(exchange(given), loop))]
 
         def drive() -> None:
             try:
@@ -78,7 +79,7 @@ class HarvestSpider(FrontierSpider, Progress):
 
         threading.Thread(target=drive, daemon=True).start()
         try:
-            self.session = await asyncio.wrap_future(connected)
+            self.runner = JobRunner(await asyncio.wrap_future(connected))
             async for request in super().start():
                 yield request
             await asyncio.wrap_future(finished)

@@ -256,9 +256,9 @@ class CrawlingMethods(ProcessingMethods):
         """
         settings = self._settings(may_be_new=True)
         with self._engine() as engine:
-            from crawler.worker import warm_up
+            from crawler.worker import DOWNLOAD_MODULES, warm_up
 
-            warm_up(engine)
+            warm_up(engine, DOWNLOAD_MODULES)
             from crawler.frontier.driver import crawl_on
             from crawler.harvest import open_session
             from crawler.lists import ListWork, store_list

@@ -72,9 +72,9 @@ def fetch(
 ) -> None:
     """Download a list of URLs."""
     with TerminalProgress() as progress:
-        from crawler.worker import CRAWL_MODULES
+        from crawler.worker import DOWNLOAD_MODULES
 
-        common.start_workers(CRAWL_MODULES)
+        common.start_workers(DOWNLOAD_MODULES)
         run = common.open(output, progress, downloading.settings())
         result = run.fetch(
             urls,

@@ -38,7 +38,13 @@ def decode(data: bytes, max_side: int | None = None, max_pixels: int = PIXEL_CEI
     Raises `Refusal` for unusable bytes, and `MemoryError` if memory runs out. The default of
     `max_pixels` takes any picture that a run may have admitted.
     """
-    header, image = open_image(data, max_pixels)
+    return decode_opened(data, *open_image(data, max_pixels), max_side)
+
+
+def decode_opened(
+    data: bytes, header: Header, image: Image.Image | None, max_side: int | None
+) -> Picture:
+    """Like `decode`, for a caller that has the results of `open_image` already."""
     with refusing_broken_input():
         stored = header.width, header.height
         stored = stored[::-1] if header.orientation >= 5 else stored

@@ -3,7 +3,7 @@
 import hashlib
 from typing import NamedTuple
 
-from processing.images.headers import read_header
+from processing.images.headers import Header, open_image, read_header
 
 
 class Arrival(NamedTuple):
@@ -18,19 +18,16 @@ class Arrival(NamedTuple):
 
 def admit(data: bytes, max_pixels: int) -> Arrival:
     """Describe an image from its header alone, and keep its bytes. Raises `Refusal`."""
-    header = read_header(data, max_pixels)
-    digest = hashlib.sha256(data).hexdigest()
-    detail = f"only the first of {header.pages:,} pages is read" if header.pages > 1 else None
-    size = header.width, header.height
-    return Arrival(digest, header.extension, *size, data, header.position, detail)
+    return _described(data, read_header(data, max_pixels))
 
 
 def admit_resized(data: bytes, max_pixels: int, max_side: int, quality: int) -> Arrival:
     """Describe an image, and keep a JPEG with no side over `max_side`. Raises `Refusal`."""
-    from processing.images.decoding import decode, encode_jpeg  # A plain crawl needs no OpenCV.
+    from processing.images.decoding import decode_opened, encode_jpeg  # It loads OpenCV.
 
-    picture = decode(data, max_side, max_pixels)
-    return admit(data, max_pixels)._replace(extension="jpg", data=encode_jpeg(picture.rgb, quality))
+    header, image = open_image(data, max_pixels)
+    resized = encode_jpeg(decode_opened(data, header, image, max_side).rgb, quality)
+    return _described(data, header)._replace(extension="jpg", data=resized)
 
 
 def is_jpeg_within(data: bytes, max_pixels: int) -> bool:
@@ -42,3 +39,10 @@ def is_jpeg_within(data: bytes, max_pixels: int) -> bool:
     except (KeyError, ValueError):  # It has no name for a rare kind of subsampling.
         return False
     return bool(width * height <= max_pixels)
+
+
+def _described(data: bytes, header: Header) -> Arrival:
+    digest = hashlib.sha256(data).hexdigest()
+    detail = f"only the first of {header.pages:,} pages is read" if header.pages > 1 else None
+    size = header.width, header.height
+    return Arrival(digest, header.extension, *size, data, header.position, detail)

@@ -3,11 +3,14 @@
 import json
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
+from cluster.engine import open_engine
 from imglean import ImgleanError, Run
+from tests.conftest import Crawls
 from tests.support.commands import imglean
 from tests.support.pictures import jpeg
 from tests.support.sites import Answer, in_turn, redirect
@@ -131,3 +134,12 @@ def test_a_broken_component_stops_the_crawl_and_is_named(site, crawls):
         crawls.fetch(site.images(1), scrapy_settings="no_such_module")
     with pytest.raises(ImgleanError, match="cannot be loaded from no_such:Class"):
         crawls.harvest("vase", sources=["mine"], providers={"mine": {"plugin": "no_such:Class"}})
+
+
+def test_a_list_loads_scrapy_only_for_a_component(site, tmp_path):
+    with open_engine(1) as engine:
+        crawls, [worker] = Crawls(tmp_path, engine), engine.workers()
+        for folder, options in (("plain", {}), ("custom", {"scrapy_settings": HERE})):
+            rows = crawls.fetch(site.images(1, folder), **options)
+            assert {row["status"] for row in rows.values()} == {"kept"}
+            assert worker.submit(lambda: "scrapy" in sys.modules).result() == bool(options)
