@@ -10,6 +10,7 @@ import pyarrow as pa
 from cluster.run.rows import current_rows
 from cluster.store import Store
 from cluster.store.regroup import Section, gather
+from cluster.store.write_behind import Write
 from imglean.dataset.columns import is_among
 from imglean.dataset.keys import digest
 from imglean.dataset.labels import NameLabels
@@ -67,7 +68,7 @@ class BucketTask:
         table = current_rows(table.filter(is_among(table["name"], self.names)))
         return table.sort_by([("order", "ascending"), ("source", "ascending")])
 
-    def contexts(self) -> Callable[[str | None], NameContext]:
+    def contexts(self, write: Write | None = None) -> Callable[[str | None], NameContext]:
         """Make a context for any name. They share the measurements, which are read on first use."""
 
         @cache
@@ -78,7 +79,7 @@ class BucketTask:
             return dict(split_by_name(table.filter(is_among(table["name"], self.names))))
 
         def context(name: str | None) -> NameContext:
-            common = self.store, self.models, self.settings, self.results
+            common = self.store, write or self.store.write, self.models, self.settings, self.results
             return NameContext(name, *common, lambda *view: by_name(*view).get(name))
 
         return context

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from cluster.store.write_behind import write_behind
 from imglean.dataset.keys import digest
 from imglean.dataset.results import split_by_name
 from imglean.dataset.summaries import NameSummary
@@ -14,11 +15,12 @@ from imglean.pipeline.name_table import NameTable
 
 
 def process_bucket(task: BucketTask) -> list[NameSummary]:
-    context_of = task.contexts()
-    return [
-        replace(_process_name(task, context_of(name), rows), inputs=task.key)
-        for name, rows in split_by_name(task.read_rows())
-    ]
+    with write_behind(task.store) as write:
+        context_of = task.contexts(write)
+        return [
+            replace(_process_name(task, context_of(name), rows), inputs=task.key)
+            for name, rows in split_by_name(task.read_rows())
+        ]
 
 
 def _process_name(task: BucketTask, context: NameContext, rows: pa.Table) -> NameSummary:

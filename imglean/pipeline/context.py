@@ -1,6 +1,6 @@
 """What the runner gives to a stage that works across the whole run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -44,9 +44,13 @@ class RunContext:
 
     def by_name(self, view: View) -> list[list[Section]]:
         """Shuffle a view by name, and give the sections of each bucket of names."""
-        if view not in self._shuffled:
-            self._shuffled[view] = regroup(self.engine, self.store, self.census, self._routes, view)
+        self.shuffle_by_name([view])
         return self._shuffled[view]
+
+    def shuffle_by_name(self, views: Iterable[View]) -> None:
+        """Prepare views for `by_name`, which is quicker for several at once."""
+        if new := [view for view in dict.fromkeys(views) if view not in self._shuffled]:
+            self._shuffled |= regroup(self.engine, self.store, self.census, self._routes, new)
 
     def result(self, stage: RunStage) -> RunResult:
         """Compute a run stage, unless that has been done."""

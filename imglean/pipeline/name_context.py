@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from cluster.store import Store
+from cluster.store.write_behind import Write
 from crawler.config import Section
 from imglean.dataset.columns import rows_for
 from imglean.models.base import Models
@@ -21,6 +22,7 @@ class NameContext:
 
     name: str | None
     store: Store
+    write: Write  # For results, which nothing reads before the task has ended.
     models: Models
     _settings: Mapping[str, Any]
     _results: Mapping[str, RunResult]

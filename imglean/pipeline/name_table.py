@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster.progress import Progress
-from cluster.store.tables import read_table, write_table
+from cluster.store.tables import read_table, to_parquet
 from imglean.dataset.columns import equals, flags, updated
 from imglean.dataset.keys import digest
 from imglean.dataset.results import unjudged
@@ -55,7 +55,7 @@ class NameTable:
         """Apply the stages in turn, and store the result."""
         for previous, stage in zip([stages[0], *stages], stages, strict=False):
             if STEPS.index(stage.step) < STEPS.index(previous.step):
-                self._store()  # An earlier `--until` runs this stage alone, from this table.
+                self._store(context)  # An earlier `--until` runs this stage alone, from this table.
             if stage.name in self.task.stage_keys:
                 self._run(stage, context)
             elif part := self._standing_part(stage):
@@ -64,7 +64,7 @@ class NameTable:
             else:
                 continue
             self.parts[stage.name] = self.key
-        self._store()
+        self._store(context)
 
     def _run(self, stage: NameStage, context: NameContext) -> None:
         if (part := self.next_part(stage, context.name)) in self.task.existing:
@@ -75,14 +75,14 @@ class NameTable:
         if not self.parts or not (after is before or (is_small and after.equals(before))):
             self.key, self._table, self._is_stored = part, best_first(after), False
             if not is_small:
-                self._store()
+                self._store(context)
 
     def _take(self, part: str) -> None:
         self.key, self._table, self._is_stored = part, None, True
 
-    def _store(self) -> None:
+    def _store(self, context: NameContext) -> None:
         if not self._is_stored:
-            write_table(self.task.store, self.key, self._table)
+            context.write(self.key, to_parquet(self._table))
             self._is_stored = True
 
     def _standing_part(self, stage: NameStage) -> str:

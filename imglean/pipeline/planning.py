@@ -31,6 +31,7 @@ class TaskPlanner:
         self._context, self._stages, self._pages, self._existing = context, stages, pages, existing
         sources = chain(pages.inputs, *(stage.inputs_with(context.models) for stage in running))
         self._views = [context.view(s) for s in sources if not isinstance(s, RunStage)]
+        context.shuffle_by_name([View(), *self._views])
         self._keys = {stage.name: _key_with_settings(stage, context) for stage in running}
         self._labels = Labels.read(context.store).by_name()
         self.earlier = {summary.name: summary for summary in ResultIndex.read(context.store).names}

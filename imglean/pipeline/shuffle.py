@@ -1,6 +1,6 @@
 """A shuffle whose objects are kept, so that a top-up redoes only those of its own batches."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from itertools import chain
 from typing import Any
 
@@ -28,9 +28,23 @@ def shuffle(
     `tasks` are by a digest of their inputs. `scatter` gets the key to write, and then its task.
     """
     keys = _run_missing(engine, store, f"parts/{folder}", scatter, tasks)
+    return bucket_sections(engine, store, folder, keys, buckets)
+
+
+def bucket_sections(
+    engine: Engine, store: Store, folder: str, keys: list[str], buckets: int
+) -> list[list[Section]]:
+    """The sections of each bucket, once all of a folder's batches are scattered under `keys`."""
     if buckets < _MIN_BUCKETS_TO_MERGE:
         return find_sections(store, keys, buckets)
     return _merged_sections(engine, store, f"{MERGED}/{folder}", keys, buckets)
+
+
+def missing_parts(store: Store, folder: str, wanted: Collection[str]) -> list[str]:
+    """Delete a folder's parts that are not wanted, and give the wanted ones that it lacks."""
+    finished = store.list(folder)
+    store.delete(finished.keys() - set(wanted))
+    return [key for key in wanted if key not in finished]
 
 
 def _merged_sections(
@@ -68,7 +82,5 @@ def _run_missing(
 ) -> list[str]:
     """Make `folder` hold one part for each task. `write` gets a key and its task."""
     wanted = {f"{folder}/{name}": task for name, task in tasks.items()}
-    finished = store.list(folder)
-    engine.map(write, [(key, *task) for key, task in wanted.items() if key not in finished])
-    store.delete(finished.keys() - wanted.keys())
+    engine.map(write, [(key, *wanted[key]) for key in missing_parts(store, folder, wanted)])
     return list(wanted)

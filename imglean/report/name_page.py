@@ -94,8 +94,8 @@ def _write(summary: NameSummary, table: pa.Table, context: NameContext) -> list[
         figures=figures,
     )
     page_key, strip_key = _keys(summary.name)
-    context.store.write(strip_key, pictures.strip())
-    context.store.write(page_key, page)
+    context.write(strip_key, pictures.strip())
+    context.write(page_key, page)
     return [figures.silhouette(rows[0]) for rows in clusters[:_PROTOTYPES_ON_FRONT_PAGE]]
 
 

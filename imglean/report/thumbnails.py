@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 
 import numpy as np
+import simplejpeg
 from PIL import Image
 
 from cluster.run.rows import Row
@@ -77,7 +78,7 @@ def _is_pale(pixels: Pixels, share: float) -> bool:
 
 
 def _opened(thumbnail: bytes) -> Image.Image:
-    return Image.open(io.BytesIO(thumbnail)).convert("RGB")
+    return Image.fromarray(simplejpeg.decode_jpeg(thumbnail))
 
 
 def _webp(image: Image.Image) -> bytes:

@@ -143,10 +143,12 @@ class _Roles:
 
 def margins_of(concept: Concept, pictures: Floats, terms: Terms, sample: Floats | None) -> Margins:
     """Judge pictures by a name. A `sample` of them settles which sense and aliases it has."""
-    roles = _roles(concept, terms, sample)
+    sampled = None if sample is None else Fits(sample[:: -(-len(sample) // _CHUNK)], terms)
+    roles = _roles(concept, terms, sampled)
+    is_whole = sample is not None and len(sample) <= _CHUNK and np.array_equal(sample, pictures)
     columns: list[tuple[Floats, ...]] = []
     suggestions: list[str | None] = []
-    for fits in chunked_fits(pictures, terms):
+    for fits in [sampled] if sampled and is_whole else chunked_fits(pictures, terms):
         fit = _fit(concept, fits, roles.kinds)
         close = np.maximum(
             fits.best_term(roles.close),
@@ -199,10 +201,9 @@ def _lead_of_pinned_sense(concept: Concept, fits: Fits, terms: Terms, roles: _Ro
     return own - np.maximum(fits.best_phrase(concept.other_senses), fits.best_term(other_kinds))
 
 
-def _roles(concept: Concept, terms: Terms, sample: Floats | None) -> _Roles:
+def _roles(concept: Concept, terms: Terms, fits: Fits | None) -> _Roles:
     nearness = terms.matrix @ terms.embeddings[concept.sense_phrase or concept.phrases[0]]
     itself = terms.spelled(concept.word)
-    fits = None if sample is None else Fits(sample[:: -(-len(sample) // _CHUNK)], terms)
     kinds = terms.under(_meant_senses(concept, terms, nearness, fits))
     exempt, is_known = kinds | itself, True
     if concept.is_described:  # It may narrow the name, which is then a rival like any other.

@@ -2,6 +2,8 @@
 """The static report, read as HTML and used in Chromium."""
 
 import csv
+import json
+import shutil
 
 import numpy as np
 import pytest
@@ -140,3 +142,22 @@ def test_the_map_keeps_an_outlier_and_every_group_on_one_scale(count):
     if count < MAX_MARKS:
         spread = np.var([(mark.x, mark.y) for mark in drawn.marks], axis=0)
         assert spread[0] / spread[1] == pytest.approx(drawn.shares[0] / drawn.shares[1], rel=0.05)
+
+
+def test_the_map_s_stored_pictures_are_reused_until_a_removal_or_a_repair(study, tmp_path):
+    run = Run(shutil.copytree(study.parent, tmp_path / "run"), workers=1)
+    stored, front = tmp_path / "run/parts/map-pictures.json", tmp_path / "run/report/index.html"
+    gone, other, *_ = pictures = json.loads(stored.read_text())
+    stored.write_text(json.dumps(pictures | {other: "data:reused"}))
+    front.unlink()
+    run.process()
+    assert "data:reused" in front.read_text()
+
+    run.remove(ids=[gone])
+    assert not stored.exists() or gone not in stored.read_text()
+    run.process()
+    stored.write_text("{")
+    front.unlink()
+    run.verify(repair=True)
+    run.process()
+    assert json.loads(stored.read_text()).keys() == pictures.keys() - {gone}

@@ -20,7 +20,8 @@ def test_a_large_shuffle_keeps_each_buckets_order_with_few_sections(
 
     def shuffled():
         counted = take_census(warm_engine, store)
-        sections = regroup(warm_engine, store, counted, [Route()] * len(counted.batches), View())
+        routes = [Route()] * len(counted.batches)
+        [sections] = regroup(warm_engine, store, counted, routes, [View()]).values()
         for bucket, own in enumerate(sections):
             expected = [row["source"] for row in rows if bucket_of(row["name"], buckets) == bucket]
             assert (gather(store, own)["source"].to_pylist() if own else []) == expected

@@ -19,7 +19,8 @@ from processing.dedup.grouping import Pair
 
 LABEL = "finding copies"
 THUMBNAILS = "parts/copies/thumbnails"
-_MIN_PAIRS, _MAX_PAIRS, _TASKS = 100, 2000, 256  # Fewer, larger tasks make fewer requests.
+_MIN_PAIRS, _MAX_PAIRS = 100, 2000
+_TASKS_FOR_EACH_WORKER = 3  # Fewer, larger tasks make fewer requests.
 
 
 @dataclass
@@ -34,7 +35,8 @@ class Verifier:
         images = dict.fromkeys(image for pair in pairs for image in pair)
         self._extract([image for image in images if image not in self.places])
         places = [(self.places[first], self.places[second]) for first, second in pairs]
-        size = min(max(len(pairs) // _TASKS, _MIN_PAIRS), _MAX_PAIRS)
+        shares = _TASKS_FOR_EACH_WORKER * len(self.context.engine.wait_for_workers())
+        size = min(max(-(-len(pairs) // shares), _MIN_PAIRS), _MAX_PAIRS)
         starts, total = range(0, len(pairs), size), self.done + len(pairs)
         results = self.context.engine.map(
             _verify,
