@@ -133,5 +133,6 @@ def _print_removal(removal: "Removal", as_json: bool) -> None:
     counts = [f"{name or '(no name)'} {count:,}" for name, count in removal.names.items()]
     if counts:
         say(f"Rows by name: {', '.join(counts[:_SHOWN])}{', ...' * (len(counts) > _SHOWN)}")
-    copies = f", including {removal.near_copies:,} edited copies" * bool(removal.near_copies)
+    noun = "copy" if removal.near_copies == 1 else "copies"
+    copies = f", including {removal.near_copies:,} edited {noun}" * bool(removal.near_copies)
     say(f"Pictures {'to remove' if removal.dry_run else 'removed'}: {removal.pictures:,}{copies}.")

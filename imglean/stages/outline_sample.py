@@ -15,6 +15,7 @@ from processing.arrays import Flags, Floats, Integers
 from processing.clustering.nearest import nearest
 from processing.numeric import ranks_among_equals
 from processing.reasons import Reason
+from processing.shapes.prototype_parameters import MAX_CLUSTERED, PARAMETERS
 
 _STRATA, _ROUNDS = 100, 10
 _WIDTH = 32  # The real numbers of the lowest Fourier terms, which hold the overall shape.
@@ -48,8 +49,6 @@ def stratified_sample(slices: Slices) -> pa.Table | None:
     Its best ranked outlines overall would all show one view. So k-means, on the workers, first
     divides the trusted outlines into strata. The untrusted ones make one more stratum.
     """
-    from processing.shapes.prototypes import MAX_CLUSTERED
-
     counts = slices.map(_count)
     leaders, followers = np.sum(counts, axis=0).tolist()
     if not leaders:
@@ -75,8 +74,6 @@ def stratified_sample(slices: Slices) -> pa.Table | None:
 
 
 def _leads(outlines: pa.Table) -> Flags:
-    from processing.shapes.prototypes import PARAMETERS
-
     return flags(outlines["may_lead"]) & (numbers(outlines["score"]) >= PARAMETERS.trusted_score)
 
 

@@ -1,11 +1,12 @@
 """k-means|| seeding (Bahmani et al. 2012) and Lloyd rounds, over a map across partitions."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from processing.arrays import Floats, Integers
-from processing.clustering.partitions import Partition, PartitionMap, serial_map
+from processing.clustering.partitions import Partition, PartitionMap, Totals, serial_map
 
 _SEEDING_ROUNDS = 4
 _MAX_SEEDING_ROUNDS = 30
@@ -39,19 +40,17 @@ def kmeans(
     centres = (_seed(over, k, seed) if start is None else start).astype(np.float32)
     previous_cost = np.inf
     for rounds in range(max_rounds + 1):
-        totals = over(Partition.totals, centres)
-        counts = np.sum([part.counts for part in totals], axis=0)
-        cost = float(sum(part.cost for part in totals))
+        sums, counts, cost = reduce(Totals.plus, over(Partition.totals, centres))
         is_used = counts > 0
         if rounds == max_rounds or previous_cost - cost <= tolerance * cost:
             break
         previous_cost = cost
-        moved = np.sum([part.sums for part in totals], axis=0) / np.maximum(counts, 1)[:, None]
+        moved = sums / np.maximum(counts, 1)[:, None]
         if not is_used.all():
             spares = _farthest_points(over, centres, int((~is_used).sum()))
             moved[~is_used] = np.vstack([spares, centres[~is_used][len(spares) :]])
         centres = moved.astype(np.float32)
-    return Clustering(centres[is_used], counts[is_used], cost, rounds)
+    return Clustering(centres[is_used], counts[is_used], float(cost), rounds)
 
 
 def _seed(over: PartitionMap, k: int, seed: int) -> Floats:

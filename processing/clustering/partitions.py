@@ -1,8 +1,7 @@
 """The share of k-means that runs where the points are. Only small results leave a partition."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -18,11 +17,13 @@ T = TypeVar("T")
 _WORTH_QUANTISING = 30_000_000  # Multiplications in a round.
 
 
-@dataclass(frozen=True)
-class Totals:
+class Totals(NamedTuple):
     sums: Floats  # k x d
     counts: Integers
     cost: float  # The sum of squared distances to the centres.
+
+    def plus(self, other: "Totals") -> "Totals":
+        return Totals(self.sums + other.sums, self.counts + other.counts, self.cost + other.cost)
 
 
 class Partition:
