@@ -76,5 +76,6 @@ def _small_pictures(store: Store, rows: Sequence[Row]) -> dict[str, str]:
         for image, row in wanted.items():
             visible = thumbnails.visible_thumbnail(store, row, stored[image])
             pictures[image] = thumbnails.small_data_url(visible)
-    store.write_json(_PICTURES, pictures)
+    if pictures != earlier:
+        store.write_json(_PICTURES, pictures)
     return pictures
