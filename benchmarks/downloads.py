@@ -5,6 +5,7 @@ img2dataset needs an environment of its own. Give its program with --peer.
 
 import io
 import json
+import os
 import shutil
 import statistics
 import tarfile
@@ -86,6 +87,7 @@ def compare(work, options, folder):
     for number in range(count):
         data = with_own_bytes(photos[number % len(photos)].read_bytes(), number)
         (folder / f"www/{number}.jpg").write_bytes(data)
+    os.sync()  # Or the first tool would share the disk with these writes.
     with nginx(folder) as port:
         urls = [f"http://{HOSTS[n % len(HOSTS)]}:{port}/{n}.jpg" for n in range(count)]
         (listing := folder / "urls.txt").write_text("\n".join(urls))
