@@ -74,7 +74,12 @@ def test_dinov2_agrees_with_transformers():
     values = (torch.tensor(rgb) / 255 - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor(
         [0.229, 0.224, 0.225]
     )
-    network = transformers.AutoModel.from_pretrained(local_folder(DINO)).requires_grad_(False)
+    # Only the weights are downloaded, so the published configuration is given here.
+    config = transformers.Dinov2Config(
+        hidden_size=384, num_attention_heads=6, image_size=518, patch_size=14
+    )
+    network = transformers.Dinov2Model.from_pretrained(local_folder(DINO), config=config)
+    network.requires_grad_(False)
     expected = network(values.permute(2, 0, 1)[None]).last_hidden_state[0]
     assert np.allclose(dino.dino_outputs(rgb, 6, 9)[0], expected, atol=0.01)
     assert cosines(dino.dino_outputs(rgb, 6, 9, int8=True)[0], expected).mean() > 0.99
