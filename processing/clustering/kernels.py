@@ -175,13 +175,10 @@ def labelled_distances(points: Floats, centres: Floats, labels: Integers) -> Flo
 @compiled
 def spread_about(points: Floats, origin: Floats) -> tuple[float, float]:
     """The sum and the largest of the points' squared distances from the origin."""
-    total = largest = 0.0
+    total, largest, centres = 0.0, 0.0, origin.reshape(1, -1)
     for row in range(len(points)):
-        distance = np.float32(0)
-        for axis in range(points.shape[1]):
-            difference = points[row, axis] - origin[axis]
-            distance += difference * difference
-        total, largest = total + np.float64(distance), max(largest, np.float64(distance))
+        distance = np.float64(_squared_distance(points, row, centres, 0))
+        total, largest = total + distance, max(largest, distance)
     return total, largest
 
 
